@@ -1,0 +1,3 @@
+from k4jetclus.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Calorimeter algorithms, on arrays."""

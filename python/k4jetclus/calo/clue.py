@@ -1,0 +1,196 @@
+"""The CLUE array call."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from k4jetclus.calo import clue_rules as rules
+from k4jetclus.calo.clue_cpu import cluster_events
+from k4jetclus.errors import EventError, InputError, suggest
+from k4jetclus.parallel import map_events
+from k4jetclus.ragged import flatten
+
+GEOMETRIES = {
+    "barrel": rules.BARREL,
+    "endcap": rules.ENDCAP,
+    "3d": rules.CARTESIAN,
+    "4d": rules.SPACETIME,
+    "polar": rules.POLAR,
+}
+#: About the radius of a calorimeter at a Higgs factory, in mm.
+ANGLE_SCALE = 2000.0
+_HITS_WORTH_A_THREAD = 20_000
+
+
+@dataclass(frozen=True)
+class ClueResult:
+    """One value a hit, in the order and form of the input."""
+
+    rho: Any  #: local energy density, GeV
+    delta: Any  #: distance to the nearest higher hit, mm; inf if none is in reach
+    status: Any  #: 0 outlier, 1 follower, 2 seed
+    cluster: Any  #: index within the event, by layer and then by falling density of the seed; -1 for none
+
+
+class Hits(NamedTuple):
+    """Flat columns: five of float32 and two of int32. See clue_rules for `part`."""
+
+    x: Any
+    y: Any
+    z: Any
+    time: Any
+    energy: Any
+    layer: Any
+    part: Any
+
+
+def constant(value: float, dtype: type, length: int) -> np.ndarray:
+    """A column that takes no memory."""
+    return np.ndarray((length,), dtype, np.array([value], dtype), 0, (0,))
+
+
+def check_length(name: str, value: float) -> None:
+    # The bounds keep squares within single precision.
+    if not 1e-15 < value < 1e15:
+        raise InputError(f"{name} must be positive and finite, not {value}")
+
+
+def check_weight(name: str, value: float) -> None:
+    if not 0 <= value < rules.LARGEST:
+        raise InputError(f"{name} must be finite and not negative, not {value}")
+
+
+def make_settings(
+    dc: float,
+    rhoc: float,
+    seed_distance: float,
+    outlier_distance: float,
+    kernel: float,
+    angle_scale: float = ANGLE_SCALE,
+    keep_isolated: bool = False,
+) -> np.ndarray:
+    """With `keep_isolated`, a hit that would be an outlier is a seed."""
+    isolated_rhoc = -np.inf if keep_isolated else rhoc
+    return np.array(
+        [(dc, rhoc, seed_distance, outlier_distance, isolated_rhoc, angle_scale, kernel)], rules.SETTINGS
+    )
+
+
+def run_clue(
+    hits: Hits, offsets: np.ndarray, settings: np.ndarray, threads: int | None = 1
+) -> tuple[ClueResult, np.ndarray]:
+    """Flat results, and each event's number of clusters: -1 if it has an unusable hit."""
+    n = len(hits.x)
+    columns = np.empty(n, np.float32), np.empty(n, np.float32), np.empty(n, np.int8), np.empty(n, np.int32)
+    counts = np.empty(len(offsets) - 1, np.int32)
+
+    def work(first: int, stop: int) -> None:
+        cluster_events(*hits, offsets[first : stop + 1], settings, *columns, counts[first:stop])
+
+    map_events(work, offsets, threads, _HITS_WORTH_A_THREAD)
+    return ClueResult(*columns), counts
+
+
+def _whole_layers(layer: Any) -> Any:
+    if np.can_cast(layer.dtype, np.int32):
+        return layer.astype(np.int32, copy=False)
+    whole = layer.astype(np.int32)
+    if (whole != layer).any():
+        raise InputError("layer must hold whole numbers that fit in 32 bits")
+    return whole
+
+
+def _describe_unusable(columns: dict[str, Any], begin: int, end: int) -> str:
+    for name, column in columns.items():
+        bad = (~(abs(column[begin:end].astype(np.float32)) < np.float64(rules.LARGEST))).nonzero()[0]
+        if len(bad):
+            return f"hit {int(bad[0])} has {name} = {float(column[begin + int(bad[0])])}"
+    raise AssertionError("the kernel refused an event whose hits are all usable")
+
+
+def clue(
+    x: Any,
+    y: Any,
+    z: Any,
+    energy: Any,
+    layer: Any = None,
+    *,
+    geometry: str,
+    dc: float,
+    rhoc: float,
+    outlier_factor: float,
+    kernel: float = 0.5,
+    seed_distance: float | None = None,
+    time: Any = None,
+    angle_scale: float = ANGLE_SCALE,
+    threads: int | None = None,
+) -> ClueResult:
+    """Cluster calorimeter hits with CLUE: one event as numpy arrays, or many as awkward arrays.
+
+    Parameters
+    ----------
+    x, y, z, energy
+        In mm and GeV. They are rounded to single precision, as EDM4hep stores them.
+    layer
+        Any integers. Needed for "barrel" and "endcap", and ignored otherwise.
+    geometry
+        "barrel" (r phi, z) and "endcap" (x, y) cluster each layer alone; the endcaps are told apart by the
+        sign of z. "3d" (x, y, z), "4d" (x, y, z, ct) and "polar" (theta, phi, z) cluster all hits together.
+    dc
+        Hits within this distance add to the density, mm.
+    rhoc
+        The least density of a seed, GeV.
+    outlier_factor
+        A hit below rhoc with no higher hit within outlier_factor * dc is an outlier.
+    kernel
+        The weight of a neighbour's energy in the density.
+    seed_distance
+        A seed has no higher hit within this distance, mm. The default is dc.
+    time
+        In ns, for "4d".
+    angle_scale
+        The length of one radian, mm, for "polar".
+    threads
+        The default is all cores, for inputs large enough to gain. The result does not depend on it.
+    """
+    if geometry not in GEOMETRIES:
+        raise InputError(f"unknown geometry '{geometry}'; {suggest(str(geometry), GEOMETRIES)}")
+    space = GEOMETRIES[geometry]
+    seed_distance = dc if seed_distance is None else seed_distance
+    check_length("dc", dc)
+    check_length("outlier_factor", outlier_factor)
+    check_length("seed_distance", seed_distance)
+    check_length("angle_scale", angle_scale)
+    check_weight("rhoc", rhoc)
+    check_weight("kernel", kernel)
+    if (time is None) == (space == rules.SPACETIME):
+        raise InputError("geometry '4d' needs time, and no other geometry takes it")
+    if layer is None and space <= rules.ENDCAP:
+        raise InputError(f"geometry '{geometry}' needs each hit's layer")
+
+    given = {
+        "x": x,
+        "y": y,
+        "z": z,
+        "energy": energy,
+        "time": time,
+        "layer": layer if space <= rules.ENDCAP else None,
+    }
+    columns, rows = flatten({name: column for name, column in given.items() if column is not None})
+    n = len(columns["x"])
+    with np.errstate(invalid="ignore", over="ignore"):
+        layers = _whole_layers(columns.pop("layer")) if "layer" in columns else constant(0, np.int32, n)
+        single = {name: column.astype(np.float32, copy=False) for name, column in columns.items()}
+    if time is None:
+        single["time"] = constant(0, np.float32, n)
+    hits = Hits(**single, layer=layers, part=constant(space, np.int32, n))
+    settings = make_settings(dc, rhoc, seed_distance, outlier_factor * dc, kernel, angle_scale)
+
+    flat, counts = run_clue(hits, rows.offsets, settings, threads)
+    if len(counts) and counts.min() < 0:
+        event = int(counts.argmin())
+        with np.errstate(over="ignore"):
+            problem = _describe_unusable(columns, int(rows.offsets[event]), int(rows.offsets[event + 1]))
+        raise EventError(event, problem) if rows.many else InputError(problem)
+    return ClueResult(*(rows.wrap(column) for column in vars(flat).values()))

@@ -1,0 +1,55 @@
+"""The commands `k4jetclus` and `k4run`."""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from pathlib import Path
+
+from k4jetclus import __version__
+from k4jetclus.errors import InputError
+
+#: Each command's module, which has `run_command(program, arguments)`, and what it does.
+_COMMANDS = {"run": ("hosts.embedded", "run k4FWCore steering files on the embedded runner")}
+
+
+def _execute(program: str, command: str, arguments: list[str]) -> None:
+    # Batch systems stop jobs with SIGTERM. As an exception it lets partial files be removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        importlib.import_module(f"k4jetclus.{_COMMANDS[command][0]}").run_command(program, arguments)
+    except InputError as error:
+        sys.exit(f"{program}: error: {error}")
+    except KeyboardInterrupt:
+        print(f"{program}: interrupted", file=sys.stderr)
+        sys.exit(128 + signal.SIGINT)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("k4jetclus", description="Fast calorimeter clustering for Key4hep")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, (_, description) in _COMMANDS.items():
+        commands.add_parser(name, help=description)
+    command = parser.parse_args(sys.argv[1:2]).command
+    _execute(f"k4jetclus {command}", command, sys.argv[2:])
+
+
+def _key4hep_k4run() -> Path | None:
+    for folder in os.get_exec_path():
+        candidate = Path(folder, "k4run")
+        if (
+            os.access(candidate, os.R_OK | os.X_OK)
+            and candidate.is_file()
+            and b"k4FWCore" in candidate.read_bytes()
+        ):
+            return candidate
+    return None
+
+
+def k4run() -> None:
+    """Hands over to Key4hep's own k4run if it is on the path."""
+    if theirs := _key4hep_k4run():
+        os.execv(theirs, [str(theirs), *sys.argv[1:]])
+    _execute("k4run", "run", sys.argv[1:])

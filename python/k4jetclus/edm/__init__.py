@@ -1,0 +1,1 @@
+"""EDM4hep collections as columns, and podio files on uproot."""

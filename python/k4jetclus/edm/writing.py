@@ -1,0 +1,161 @@
+"""Writing podio's RNTuple layout."""
+
+import contextlib
+import json
+import os
+import secrets
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import awkward as ak
+import numpy as np
+import uproot
+
+import k4jetclus.edm.type_names  # noqa: F401
+from k4jetclus.edm.collection import Collection, Subset
+from k4jetclus.edm.columns import Column, from_python
+from k4jetclus.edm.layouts import CPP_TYPE, as_lists, column_layout, record_layout
+from k4jetclus.edm.parameters import FIELDS, Parameters, no_parameters
+from k4jetclus.edm.schema import MODEL_VERSIONS, OBJECT_ID, TYPES, DataType, collection_id, cpp_name
+from k4jetclus.errors import InputError
+
+COMPRESSION = uproot.ZSTD(1)
+_PODIO_VERSION = (1, 7, 0)
+_INFO_MEMBERS = {
+    "collectionID": np.uint32,
+    "dataType": str,
+    "isSubset": bool,
+    "schemaVersion": np.uint32,
+    "name": str,
+    "storageType": str,
+}
+
+
+def _frames(fields: dict[str, Any]) -> Any:
+    return ak.Array(ak.contents.RecordArray(list(fields.values()), list(fields)))
+
+
+def pack(
+    n_events: int, collections: Mapping[str, Collection | Subset], parameters: dict[str, Column] | None = None
+) -> Any:
+    """A batch as OutputFile.write takes it. This copies the data, and any thread may do it."""
+    fields = {}
+    for name in sorted(collections):
+        collection = collections[name]
+        if isinstance(collection, Subset):
+            fields[f"{name}_objIdx"] = as_lists(
+                collection.offsets, record_layout(collection.ids, OBJECT_ID, True)
+            )
+            continue
+        fields[name] = as_lists(
+            collection.offsets, record_layout(collection.data, collection.type.element, True)
+        )
+        for member, element in collection.type.lists.items():
+            offsets, values = collection.get_list(member)
+            fields[f"_{name}_{member}"] = as_lists(offsets, record_layout(values, element, True))
+    for name in FIELDS:
+        fields[name] = column_layout(parameters[name] if parameters else no_parameters(name, n_events))
+    return _frames(fields)
+
+
+def _one_list(content: Any) -> Any:
+    return as_lists(np.array([0, content.length]), content)
+
+
+def _collection_info(contents: Mapping[str, tuple[DataType, bool]]) -> Any:
+    rows = [
+        (
+            collection_id(name),
+            kind.collection_type,
+            subset,
+            kind.version,
+            name,
+            f"std::vector<{cpp_name(kind.element)}>",
+        )
+        for name, (kind, subset) in sorted(contents.items())
+    ]
+    members = [
+        column_layout(from_python([row[i] for row in rows], k)) for i, k in enumerate(_INFO_MEMBERS.values())
+    ]
+    cpp_type = {CPP_TYPE: "podio::root_utils::CollectionWriteInfo"}
+    return _one_list(ak.contents.RecordArray(members, list(_INFO_MEMBERS), parameters=cpp_type))
+
+
+class OutputFile:
+    """Written under a hidden name, and given its own only by `finish`. Leaving the `with` before that removes it.
+
+    `contents` gives each collection's type and whether it is a subset.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], contents: Mapping[str, tuple[DataType, bool]]) -> None:
+        self.path = Path(path)
+        self._contents = contents
+        self._final = self.path.resolve()  # through a link, so that the link stays
+        if "://" in os.fspath(path) or self._final.exists() and not self._final.is_file():
+            raise InputError(f"{path}: the output must be a regular, local file")
+        self._partial = self._final.with_name(f".{self._final.name[:200]}.{secrets.token_hex(4)}.partial")
+
+    @contextlib.contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(f"{self.path}: cannot be written: {error.strerror or error}") from error
+
+    def __enter__(self) -> Self:
+        none = np.zeros(1, np.int64)
+        empty = {
+            name: Subset(kind, none, np.empty(0, OBJECT_ID.dtype))
+            if subset
+            else Collection(kind, none, kind.blank(0))
+            for name, (kind, subset) in self._contents.items()
+        }
+        with self._explaining():
+            self._final.parent.mkdir(parents=True, exist_ok=True)
+            self._stream = self._partial.open("x+b")
+            try:
+                self._file = uproot.recreate(self._stream, compression=COMPRESSION)
+                self._events = self._file.mkrntuple("events", pack(0, empty).layout.form)
+            except BaseException:
+                self.__exit__()
+                raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._partial.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # what could not be flushed is being thrown away
+            self._stream.close()
+
+    def write(self, batch: Any) -> None:
+        with self._explaining():
+            self._events.extend(batch)
+
+    def finish(self, frames: Mapping[str, Parameters], definitions: Mapping[str, str]) -> None:
+        """`frames` are further categories of one frame each, and `definitions` describe foreign data models."""
+        models = {"edm4hep"} | {kind.name.partition("::")[0] for kind, _ in self._contents.values()}
+        own = {name: json.dumps(model) for name, model in TYPES.definitions.items() if name in models}
+        described = {**definitions, **own}
+        versions = {"PodioBuildVersion": _PODIO_VERSION} | {
+            f"{name}___Version": MODEL_VERSIONS[name] for name in own
+        }
+        index = {
+            name: column_layout(from_python([version], np.uint16, 1)) for name, version in versions.items()
+        }
+        texts = [
+            column_layout(from_python(list(part), str)) for part in (described.keys(), described.values())
+        ]
+        index["EDMDefinitions"] = _one_list(ak.contents.RecordArray(texts, None))
+        index["availableCategories"] = column_layout(from_python([["events", *frames]], str, 1))
+        for category in ("events", *frames):
+            index[f"{category}___CollectionTypeInfo"] = _collection_info(
+                self._contents if category == "events" else {}
+            )
+        with self._explaining():
+            for category, parameters in frames.items():
+                self._file.mkrntuple(category, pack(1, {}, parameters.columns()))
+            self._file.mkrntuple("podio_metadata", _frames(index))
+            self._stream.flush()
+            os.fsync(self._stream.fileno())
+            self._file.close()
+            self._partial.replace(self._final)

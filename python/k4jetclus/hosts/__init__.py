@@ -1,0 +1,1 @@
+"""What runs the algorithms: the embedded runner and the Python end of the Gaudi bridge."""

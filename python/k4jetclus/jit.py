@@ -1,0 +1,100 @@
+"""How the package compiles its loops.
+
+A `kernel` is called from Python. It is compiled on first use, for one signature, runs without the GIL and is
+cached on disk. A `helper` is called from compiled code only and cannot allocate, so passing arrays to it
+costs no reference counting. Neither uses fast-math: results are the same on every processor.
+"""
+
+import functools
+import hashlib
+import inspect
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import numba
+import numpy as np
+from numba.core import caching
+
+Array = np.ndarray
+#: An array that a kernel only reads. It may be strided or read-only without causing another compilation.
+Input = Annotated[np.ndarray, "input"]
+
+
+@functools.cache
+def _fingerprint() -> str:
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    return hashlib.sha256(
+        b"".join(text for text in sources if b"numba" in text or b".jit " in text)
+    ).hexdigest()
+
+
+class _PackageStamp:
+    """numba watches only a kernel's own file, and would keep stale copies of helpers from other files."""
+
+    def get_source_stamp(self) -> str:
+        return _fingerprint()
+
+
+class _CacheImpl(caching.CompileResultCacheImpl):
+    _locator_classes = tuple(
+        type(base.__name__, (_PackageStamp, base), {})
+        for base in (
+            caching.UserProvidedCacheLocator,
+            caching.InTreeCacheLocator,
+            caching.UserWideCacheLocator,
+        )
+    )
+
+
+class _Cache(caching.FunctionCache):
+    _impl_class = _CacheImpl
+
+
+def kernel(function: Callable[..., Any], nogil: bool = True) -> Callable[..., Any]:
+    dispatcher = numba.njit(nogil=nogil, error_model="numpy", no_cfunc_wrapper=True)(function)
+    lock = threading.Lock()
+    ready = False
+
+    def compile_for(arguments: tuple[Any, ...]) -> None:
+        signature = tuple(
+            numba.typeof(value).copy(layout="A", readonly=True)
+            if p.annotation is Input
+            else numba.typeof(value)
+            for value, p in zip(arguments, inspect.signature(function).parameters.values(), strict=True)
+        )
+        try:
+            dispatcher._cache = _Cache(function)
+        except RuntimeError:
+            pass  # Nowhere to write, as on a batch node with a read-only install and no home: compile each time.
+        dispatcher.compile(signature)
+        dispatcher.disable_compile()
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal ready
+        if not ready:
+            with lock:
+                if not ready:
+                    compile_for(arguments)
+                    ready = True
+        return dispatcher(*arguments)
+
+    return call
+
+
+def brief_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that keeps the GIL, because on one event it is done sooner than the GIL can be handed over."""
+    return kernel(function, nogil=False)
+
+
+def helper(function: Callable[..., Any], inline: bool = False) -> Callable[..., Any]:
+    return numba.njit(
+        error_model="numpy", forceinline=inline, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False
+    )(function)
+
+
+def inline(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A helper for inner loops."""
+    return helper(function, inline=True)

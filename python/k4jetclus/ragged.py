@@ -1,0 +1,91 @@
+"""One event as numpy or many as awkward, to flat arrays with offsets, and back."""
+
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from k4jetclus.errors import InputError
+
+
+@dataclass(frozen=True)
+class Rows:
+    """How flat arrays divide into events."""
+
+    offsets: np.ndarray
+    many: bool
+
+    def wrap(self, flat: Any) -> Any:
+        """A flat result in the form that the input had."""
+        if not self.many:
+            return flat
+        import awkward as ak
+
+        offsets = ak.index.Index64(_namespace(flat).asarray(self.offsets))
+        return ak.Array(ak.contents.ListOffsetArray(offsets, ak.contents.NumpyArray(flat)))
+
+
+def on_gpu(array: Any) -> bool:
+    return not isinstance(array, np.ndarray) and hasattr(array, "__cuda_array_interface__")
+
+
+def _namespace(array: Any) -> Any:
+    if not on_gpu(array):
+        return np
+    import cupy
+
+    return cupy
+
+
+def _flatten_awkward(name: str, array: Any) -> tuple[Any, np.ndarray | None]:
+    ak = sys.modules["awkward"]
+    layout = array.layout
+    if layout.is_option or layout.purelist_depth > 1 and getattr(layout, "content", layout).is_option:
+        if any(ak.any(ak.is_none(array, axis=axis)) for axis in range(layout.purelist_depth)):
+            raise InputError(f"{name} has missing values (None); drop or fill them first")
+        layout = ak.drop_none(array).layout
+    if layout.purelist_depth > 2 or layout.fields:
+        raise InputError(f"{name} must hold numbers, one list an event, not {array.type}")
+    offsets = None
+    if layout.purelist_depth == 2:
+        layout = layout.project() if layout.is_indexed else layout
+        layout = (layout.to_RegularArray() if layout.is_numpy else layout).to_ListOffsetArray64(True)
+        offsets = layout.offsets.to_nplike(ak.to_layout([0]).backend.nplike).data
+        layout = layout.content[: int(offsets[-1])]
+    return layout.to_backend_array(), offsets
+
+
+def flatten(columns: dict[str, Any]) -> tuple[dict[str, Any], Rows]:
+    """Columns that describe the same elements. Their data are not copied unless they are scattered."""
+    flat: dict[str, Any] = {}
+    rows = None
+    for name, column in columns.items():
+        offsets = None
+        if "awkward" in sys.modules and isinstance(column, sys.modules["awkward"].Array):
+            values, offsets = _flatten_awkward(name, column)
+        elif np.ma.is_masked(column):
+            raise InputError(f"{name} has masked values; drop or fill them first")
+        else:
+            try:
+                values = _namespace(column).asarray(column)
+            except ValueError as error:
+                raise InputError(
+                    f"{name} must be a flat array for one event or an awkward array for many"
+                ) from error
+        if values.ndim != 1 or values.dtype.kind not in "iuf":
+            raise InputError(
+                f"{name} must be a flat array of numbers for one event or an awkward array for many, "
+                f"not {values.dtype} of shape {values.shape}"
+            )
+        if rows is None:
+            rows = Rows(np.array([0, len(values)]) if offsets is None else offsets, offsets is not None)
+        elif (
+            rows.many != (offsets is not None)
+            or len(values) != rows.offsets[-1]
+            or (offsets is not None and not np.array_equal(offsets, rows.offsets))
+        ):
+            raise InputError(f"{name} and {next(iter(columns))} differ in length")
+        flat[name] = values
+    assert rows is not None
+    return flat, rows
