@@ -1,6 +1,7 @@
 """The commands `k4jetclus` and `k4run`."""
 
 import argparse
+import gc
 import importlib
 import os
 import signal
@@ -17,6 +18,7 @@ _COMMANDS = {"run": ("hosts.embedded", "run k4FWCore steering files on the embed
 def _execute(program: str, command: str, arguments: list[str]) -> None:
     # Batch systems stop jobs with SIGTERM. As an exception it lets partial files be removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    gc.set_threshold(200_000)  # collecting among the objects that imports create is a tenth of a short job
     try:
         importlib.import_module(f"k4jetclus.{_COMMANDS[command][0]}").run_command(program, arguments)
     except InputError as error:

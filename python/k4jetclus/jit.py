@@ -1,8 +1,8 @@
 """How the package compiles its loops.
 
 A `kernel` is called from Python. It is compiled on first use, for one signature, runs without the GIL and is
-cached on disk. A `helper` is called from compiled code only and cannot allocate, so passing arrays to it
-costs no reference counting. Neither uses fast-math: results are the same on every processor.
+cached on disk. A `helper` is called from compiled code only and does no reference counting, so passing
+arrays to it is free, but it must neither allocate nor return one. Neither uses fast-math: results are the same on every processor.
 """
 
 import functools
@@ -16,6 +16,7 @@ from typing import Annotated, Any
 import numba
 import numpy as np
 from numba.core import caching
+from numba.core.runtime import rtsys
 
 Array = np.ndarray
 #: An array that a kernel only reads. It may be strided or read-only without causing another compilation.
@@ -23,7 +24,7 @@ Input = Annotated[np.ndarray, "input"]
 
 
 @functools.cache
-def _fingerprint() -> str:
+def fingerprint() -> str:
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     return hashlib.sha256(
         b"".join(text for text in sources if b"numba" in text or b".jit " in text)
@@ -34,7 +35,7 @@ class _PackageStamp:
     """numba watches only a kernel's own file, and would keep stale copies of helpers from other files."""
 
     def get_source_stamp(self) -> str:
-        return _fingerprint()
+        return fingerprint()
 
 
 class _CacheImpl(caching.CompileResultCacheImpl):
@@ -50,6 +51,12 @@ class _CacheImpl(caching.CompileResultCacheImpl):
 
 class _Cache(caching.FunctionCache):
     _impl_class = _CacheImpl
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # numba would first import all that it needs for compiling: half a second, in every job.
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def kernel(function: Callable[..., Any], nogil: bool = True) -> Callable[..., Any]:

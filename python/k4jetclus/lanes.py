@@ -161,6 +161,17 @@ def fill(_context: Any, value: Any) -> Any:
     )
 
 
+@_intrinsic
+def consecutive(_context: Any, _start: Any) -> Any:
+    """start, start + 1, ... as 32-bit integers."""
+
+    def lower(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        steps = ir.Constant(ir.VectorType(cgutils.int32_t, WIDTH), list(range(WIDTH)))
+        return builder.add(_vector(builder, [values[0]] * WIDTH), steps)
+
+    return Lanes(types.int32)(types.int32), lower
+
+
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
     return cgutils.get_item_pointer(
         context, builder, kind, context.make_array(kind)(context, builder, array), [index]
@@ -175,6 +186,16 @@ def item(_context: Any, array: Any, _index: Any) -> Any:
         return builder.load(_address(context, builder, array, *values), align=1)
 
     return array.dtype(array, types.intp), lower
+
+
+@_intrinsic
+def put(_context: Any, array: Any, _index: Any, _value: Any) -> Any:
+    """array[index] = value, likewise."""
+
+    def lower(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, array, values[0], values[1]), align=1)
+
+    return types.void(array, types.intp, array.dtype), lower
 
 
 @_intrinsic

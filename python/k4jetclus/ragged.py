@@ -16,14 +16,14 @@ class Rows:
     offsets: np.ndarray
     many: bool
 
-    def wrap(self, flat: Any) -> Any:
-        """A flat result in the form that the input had."""
+    def wrap(self, *flat: Any) -> list[Any]:
+        """Flat results in the form that the input had."""
         if not self.many:
-            return flat
+            return list(flat)
         import awkward as ak
 
-        offsets = ak.index.Index64(_namespace(flat).asarray(self.offsets))
-        return ak.Array(ak.contents.ListOffsetArray(offsets, ak.contents.NumpyArray(flat)))
+        offsets = ak.index.Index64(_namespace(flat[0]).asarray(self.offsets))
+        return [ak.Array(ak.contents.ListOffsetArray(offsets, ak.contents.NumpyArray(column))) for column in flat]
 
 
 def on_gpu(array: Any) -> bool:
@@ -41,19 +41,22 @@ def _namespace(array: Any) -> Any:
 def _flatten_awkward(name: str, array: Any) -> tuple[Any, np.ndarray | None]:
     ak = sys.modules["awkward"]
     layout = array.layout
-    if layout.is_option or layout.purelist_depth > 1 and getattr(layout, "content", layout).is_option:
-        if any(ak.any(ak.is_none(array, axis=axis)) for axis in range(layout.purelist_depth)):
-            raise InputError(f"{name} has missing values (None); drop or fill them first")
-        layout = ak.drop_none(array).layout
-    if layout.purelist_depth > 2 or layout.fields:
-        raise InputError(f"{name} must hold numbers, one list an event, not {array.type}")
-    offsets = None
-    if layout.purelist_depth == 2:
-        layout = layout.project() if layout.is_indexed else layout
+    if not (isinstance(layout, ak.contents.ListOffsetArray) and layout.content.is_numpy):
+        depth = layout.purelist_depth
+        if depth > 2 or layout.fields:
+            raise InputError(f"{name} must hold numbers, one list an event, not {array.type}")
+        if "?" in str(array.type) or "option" in str(array.type):
+            if any(ak.any(ak.is_none(array, axis=axis)) for axis in range(depth)):
+                raise InputError(f"{name} has missing values (None); drop or fill them first")
+            array = ak.drop_none(array)
+        layout = ak.to_packed(array).layout
+        if depth == 1:
+            return layout.to_backend_array(), None
         layout = (layout.to_RegularArray() if layout.is_numpy else layout).to_ListOffsetArray64(True)
-        offsets = layout.offsets.to_nplike(ak.to_layout([0]).backend.nplike).data
-        layout = layout.content[: int(offsets[-1])]
-    return layout.to_backend_array(), offsets
+    offsets = layout.offsets.data
+    offsets = (offsets.get() if on_gpu(offsets) else offsets).astype(np.int64, copy=False)
+    values = layout.content.data if layout.content.is_numpy else layout.content.to_backend_array()
+    return values[offsets[0] : offsets[-1]], offsets - offsets[0] if offsets[0] else offsets
 
 
 def flatten(columns: dict[str, Any]) -> tuple[dict[str, Any], Rows]:
@@ -62,7 +65,9 @@ def flatten(columns: dict[str, Any]) -> tuple[dict[str, Any], Rows]:
     rows = None
     for name, column in columns.items():
         offsets = None
-        if "awkward" in sys.modules and isinstance(column, sys.modules["awkward"].Array):
+        if type(column) is np.ndarray:
+            values = column
+        elif "awkward" in sys.modules and isinstance(column, sys.modules["awkward"].Array):
             values, offsets = _flatten_awkward(name, column)
         elif np.ma.is_masked(column):
             raise InputError(f"{name} has masked values; drop or fill them first")
@@ -83,7 +88,7 @@ def flatten(columns: dict[str, Any]) -> tuple[dict[str, Any], Rows]:
         elif (
             rows.many != (offsets is not None)
             or len(values) != rows.offsets[-1]
-            or (offsets is not None and not np.array_equal(offsets, rows.offsets))
+            or (offsets is not None and offsets.tobytes() != rows.offsets.tobytes())
         ):
             raise InputError(f"{name} and {next(iter(columns))} differ in length")
         flat[name] = values

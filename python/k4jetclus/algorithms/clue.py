@@ -10,7 +10,7 @@ from k4jetclus.algorithms.properties import Property, Reads, Writes
 from k4jetclus.calo import clue_rules as rules
 from k4jetclus.calo.clue import (
     ANGLE_SCALE,
-    Hits,
+    Hits, any_unusable, check_device,
     check_length,
     check_weight,
     constant,
@@ -64,6 +64,7 @@ class _CLUE(Algorithm):
         _check_length_or_unset,
     )
     NeighbourWeight = Property(0.5, "The weight of a neighbour's energy in the density", check_weight)
+    Device = Property("cpu", "Where CLUE runs, with the same result: cpu, cuda", check_device)
     LayerField = Property("layer", "The cellID field that holds the layer")
     CellIDEncoding = Property("", "The encoding of all the inputs; empty: each one's own, from the metadata")
 
@@ -130,8 +131,8 @@ class _CLUE(Algorithm):
             clue_hits["layer"],
             part,
         )
-        result, counts = run_clue(points, offsets, self._settings)
-        if not usable or counts.min() < 0:
+        result, counts = run_clue(points, offsets, self._settings, device=self.Device)
+        if not usable or any_unusable(counts):
             raise first_unusable(inputs, _REAL_MEMBERS)
         clue_hits["rho"], clue_hits["delta"] = result.rho, result.delta
         clue_hits["status"], clue_hits["clusterIndex"] = result.status, result.cluster

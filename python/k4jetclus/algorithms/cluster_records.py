@@ -127,7 +127,7 @@ def first_unusable(collections: dict[str, Collection], members: Sequence[str]) -
     faults = []
     for name, collection in collections.items():
         for member in members:
-            for row in np.flatnonzero(~(abs(collection.data[member]) < np.float64(LARGEST)))[:1]:
+            for row in np.flatnonzero(~(abs(collection.data[member]) < LARGEST))[:1]:
                 event = int(np.searchsorted(collection.offsets, row, side="right")) - 1
                 index, value = row - collection.offsets[event], collection.data[member][row]
                 faults.append((event, f"{name}[{index}] has {member} = {value}"))

@@ -8,7 +8,7 @@ import numpy as np
 from k4jetclus.algorithms.base import Algorithm, Metadata
 from k4jetclus.algorithms.cluster_records import fill_showers, first_unusable
 from k4jetclus.algorithms.properties import Property, Reads, Writes
-from k4jetclus.calo.clue import check_weight
+from k4jetclus.calo.clue import any_unusable, check_weight
 from k4jetclus.calo.showers import link_showers, shower_settings, unit_vectors
 from k4jetclus.edm.collection import Collection, local_indices, make_ids
 from k4jetclus.edm.columns import Jagged, offsets_from
@@ -36,7 +36,7 @@ class CLUEShowerBuilder(Algorithm):
         0.022, "A shower's seed has no denser cluster within this angle, rad", _check_angle
     )
     LinkAngle = Property(
-        0.1, "A cluster below SeedEnergy joins a denser one within this angle, rad", _check_angle
+        0.2, "A cluster below SeedEnergy joins a denser one within this angle, rad", _check_angle
     )
     SeedEnergy = Property(
         0.3, "The least density of a seed that has a denser cluster within LinkAngle, GeV", check_weight
@@ -55,7 +55,7 @@ class CLUEShowerBuilder(Algorithm):
         clusters, offsets = joined.data, joined.offsets
         units = unit_vectors(*(clusters[axis] for axis in _POSITION))
         labels, counts = link_showers(units, clusters["energy"], offsets, self._settings)
-        if counts.min() < 0:
+        if any_unusable(counts):
             raise first_unusable(inputs, ("energy", *_POSITION))
 
         per_event, (hit_offsets, hits) = offsets_from(counts), joined.lists["hits"]

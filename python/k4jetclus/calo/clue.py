@@ -1,5 +1,6 @@
 """The CLUE array call."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from k4jetclus.calo import clue_rules as rules
 from k4jetclus.calo.clue_cpu import cluster_events
 from k4jetclus.errors import EventError, InputError, suggest
 from k4jetclus.parallel import map_events
-from k4jetclus.ragged import flatten
+from k4jetclus.ragged import flatten, on_gpu
 
 GEOMETRIES = {
     "barrel": rules.BARREL,
@@ -18,6 +19,7 @@ GEOMETRIES = {
     "4d": rules.SPACETIME,
     "polar": rules.POLAR,
 }
+DEVICES = ("cpu", "cuda")
 #: About the radius of a calorimeter at a Higgs factory, in mm.
 ANGLE_SCALE = 2000.0
 _HITS_WORTH_A_THREAD = 20_000
@@ -45,9 +47,14 @@ class Hits(NamedTuple):
     part: Any
 
 
+@functools.lru_cache(64)
+def _endless(value: float, dtype: type) -> np.ndarray:
+    return np.broadcast_to(np.array(value, dtype), 2**48)
+
+
 def constant(value: float, dtype: type, length: int) -> np.ndarray:
     """A column that takes no memory."""
-    return np.ndarray((length,), dtype, np.array([value], dtype), 0, (0,))
+    return _endless(value, dtype)[:length]
 
 
 def check_length(name: str, value: float) -> None:
@@ -57,7 +64,7 @@ def check_length(name: str, value: float) -> None:
 
 
 def check_weight(name: str, value: float) -> None:
-    if not 0 <= value < rules.LARGEST:
+    if not 0 <= value < 1e15:
         raise InputError(f"{name} must be finite and not negative, not {value}")
 
 
@@ -77,12 +84,25 @@ def make_settings(
     )
 
 
+def check_device(name: str, device: str) -> None:
+    if device not in DEVICES:
+        raise InputError(f"{name} cannot be '{device}'; {suggest(str(device), DEVICES)}")
+    if device == "cuda":
+        from k4jetclus.calo.gpu_launch import require_gpu
+
+        require_gpu()
+
+
 def run_clue(
-    hits: Hits, offsets: np.ndarray, settings: np.ndarray, threads: int | None = 1
+    hits: Hits, offsets: np.ndarray, settings: np.ndarray, threads: int | None = 1, device: str = "cpu"
 ) -> tuple[ClueResult, np.ndarray]:
     """Flat results, and each event's number of clusters: -1 if it has an unusable hit."""
-    n = len(hits.x)
-    columns = np.empty(n, np.float32), np.empty(n, np.float32), np.empty(n, np.int8), np.empty(n, np.int32)
+    if device == "cuda":
+        from k4jetclus.calo.gpu_launch import run_on_gpu
+
+        *columns, counts = run_on_gpu(hits, offsets, settings, threads)
+        return ClueResult(*columns), counts
+    columns = [np.empty(len(hits.x), kind) for kind in rules.RESULT_TYPES]
     counts = np.empty(len(offsets) - 1, np.int32)
 
     def work(first: int, stop: int) -> None:
@@ -92,18 +112,27 @@ def run_clue(
     return ClueResult(*columns), counts
 
 
+def any_unusable(counts: np.ndarray) -> bool:
+    return len(counts) > 0 and counts[counts.argmin()] < 0
+
+
+def _as_type(column: Any, dtype: type) -> Any:
+    if column.dtype == dtype:
+        return column
+    with np.errstate(invalid="ignore", over="ignore"):  # what does not fit is reported later
+        return column.astype(dtype)
+
+
 def _whole_layers(layer: Any) -> Any:
-    if np.can_cast(layer.dtype, np.int32):
-        return layer.astype(np.int32, copy=False)
-    whole = layer.astype(np.int32)
-    if (whole != layer).any():
+    whole = _as_type(layer, np.int32)
+    if whole is not layer and (whole != layer).any():
         raise InputError("layer must hold whole numbers that fit in 32 bits")
     return whole
 
 
 def _describe_unusable(columns: dict[str, Any], begin: int, end: int) -> str:
     for name, column in columns.items():
-        bad = (~(abs(column[begin:end].astype(np.float32)) < np.float64(rules.LARGEST))).nonzero()[0]
+        bad = (~(abs(_as_type(column[begin:end], np.float32)) < rules.LARGEST)).nonzero()[0]
         if len(bad):
             return f"hit {int(bad[0])} has {name} = {float(column[begin + int(bad[0])])}"
     raise AssertionError("the kernel refused an event whose hits are all usable")
@@ -125,6 +154,7 @@ def clue(
     time: Any = None,
     angle_scale: float = ANGLE_SCALE,
     threads: int | None = None,
+    device: str = "cpu",
 ) -> ClueResult:
     """Cluster calorimeter hits with CLUE: one event as numpy arrays, or many as awkward arrays.
 
@@ -153,6 +183,9 @@ def clue(
         The length of one radian, mm, for "polar".
     threads
         The default is all cores, for inputs large enough to gain. The result does not depend on it.
+    device
+        "cpu" or "cuda", with the same result. "cuda" also takes arrays that are on the GPU, and then leaves
+        the result there.
     """
     if geometry not in GEOMETRIES:
         raise InputError(f"unknown geometry '{geometry}'; {suggest(str(geometry), GEOMETRIES)}")
@@ -164,6 +197,7 @@ def clue(
     check_length("angle_scale", angle_scale)
     check_weight("rhoc", rhoc)
     check_weight("kernel", kernel)
+    check_device("device", device)
     if (time is None) == (space == rules.SPACETIME):
         raise InputError("geometry '4d' needs time, and no other geometry takes it")
     if layer is None and space <= rules.ENDCAP:
@@ -178,19 +212,19 @@ def clue(
         "layer": layer if space <= rules.ENDCAP else None,
     }
     columns, rows = flatten({name: column for name, column in given.items() if column is not None})
+    if device == "cpu" and any(map(on_gpu, columns.values())):
+        raise InputError("arrays on the GPU need device='cuda'")
     n = len(columns["x"])
-    with np.errstate(invalid="ignore", over="ignore"):
-        layers = _whole_layers(columns.pop("layer")) if "layer" in columns else constant(0, np.int32, n)
-        single = {name: column.astype(np.float32, copy=False) for name, column in columns.items()}
+    layers = _whole_layers(columns.pop("layer")) if "layer" in columns else constant(0, np.int32, n)
+    single = {name: _as_type(column, np.float32) for name, column in columns.items()}
     if time is None:
         single["time"] = constant(0, np.float32, n)
     hits = Hits(**single, layer=layers, part=constant(space, np.int32, n))
     settings = make_settings(dc, rhoc, seed_distance, outlier_factor * dc, kernel, angle_scale)
 
-    flat, counts = run_clue(hits, rows.offsets, settings, threads)
-    if len(counts) and counts.min() < 0:
+    flat, counts = run_clue(hits, rows.offsets, settings, threads, device)
+    if any_unusable(counts):
         event = int(counts.argmin())
-        with np.errstate(over="ignore"):
-            problem = _describe_unusable(columns, int(rows.offsets[event]), int(rows.offsets[event + 1]))
+        problem = _describe_unusable(columns, int(rows.offsets[event]), int(rows.offsets[event + 1]))
         raise EventError(event, problem) if rows.many else InputError(problem)
-    return ClueResult(*(rows.wrap(column) for column in vars(flat).values()))
+    return ClueResult(*rows.wrap(*vars(flat).values()))

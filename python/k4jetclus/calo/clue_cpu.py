@@ -8,16 +8,16 @@ from k4jetclus.calo import clue_rules as rules
 from k4jetclus.calo import tiles
 from k4jetclus.calo.sorting import RADIX, sort_by_energy, sort_by_key
 from k4jetclus.jit import Array, Input, helper, inline, kernel
-from k4jetclus.lanes import WIDTH, f32, fill, gather, i32, i64, item, load, store, where
+from k4jetclus.lanes import WIDTH, Value, consecutive, f32, fill, gather, i32, i64, item, load, put, store, where
 
 #: Up to this many hits a surface is one tile: comparing all pairs is quicker than sorting.
-MOST_UNTILED = 96
+MOST_UNTILED = 128
 #: Up to this many hits, ranks are found by counting the denser ones.
 MOST_COUNTED = 256
 
 
-class Work(NamedTuple):
-    """The hits of one surface, in tile order."""
+class Placed(NamedTuple):
+    """The hits of one surface: their index in the event, and their points."""
 
     hit: Array
     phi: Array
@@ -25,12 +25,15 @@ class Work(NamedTuple):
     b: Array
     c: Array
     d: Array
+
+
+class Work(NamedTuple):
     steps: Array
     rho: Array
-    delta: Array
     rank: Array  # 0 for the highest hit
     by_rank: Array
-    nearest: Array  # the rank of the nearest higher
+    delta: Array
+    link: Array  # the rank of the hit whose cluster this one takes: see _find_nearest_higher
     slot: Array
     starts: Array
     keys: Array
@@ -39,151 +42,179 @@ class Work(NamedTuple):
 
 
 @inline
-def _point(work: Work, i: int) -> rules.Point:
-    return item(work.phi, i), item(work.a, i), item(work.b, i), item(work.c, i), item(work.d, i)
+def _point(placed: Placed, i: int) -> rules.Point:
+    return item(placed.phi, i), item(placed.a, i), item(placed.b, i), item(placed.c, i), item(placed.d, i)
 
 
 @inline
-def _points(work: Work, i: int) -> rules.Point:
-    return load(work.phi, i), load(work.a, i), load(work.b, i), load(work.c, i), load(work.d, i)
+def _points(placed: Placed, i: int) -> rules.Point:
+    return load(placed.phi, i), load(placed.a, i), load(placed.b, i), load(placed.c, i), load(placed.d, i)
 
 
-@helper
-def _place(space: int, n: int, hits: tuple[Array, ...], step: float, angle_scale: float, work: Work) -> None:
-    energy, x, y, z, time = hits
-    store(work.hit, n, fill(work.hit[0]))
+@inline
+def _place(space: int, n: int, hits: tuple[Array, ...], angle_scale: float, placed: Placed) -> None:
+    _, x, y, z, time = hits
+    store(placed.hit, n, fill(item(placed.hit, 0)))
     for i in range(0, n, WIDTH):
-        hit = load(work.hit, i)
-        phi, a, b, c, d = rules.place(
-            space, gather(x, hit), gather(y, hit), gather(z, hit), gather(time, hit), angle_scale
-        )
-        store(work.phi, i, phi)
-        store(work.a, i, a)
-        store(work.b, i, b)
-        store(work.c, i, c)
-        store(work.d, i, d)
-        store(work.steps, i, rules.in_steps(gather(energy, hit), step))
+        hit = load(placed.hit, i)
+        point = rules.place(space, gather(x, hit), gather(y, hit), gather(z, hit), gather(time, hit), angle_scale)
+        store(placed.phi, i, point[0])
+        store(placed.a, i, point[1])
+        store(placed.b, i, point[2])
+        store(placed.c, i, point[3])
+        store(placed.d, i, point[4])
 
 
 @helper
-def _sort_into_tiles(space: int, n: int, radius: float, work: Work) -> tiles.Grid:
-    least = work.d[0]
+def _reorder(space: int, n: int, order: Array, old: Placed, new: Placed) -> None:
+    store(order, n, fill(i32(0)))
+    for i in range(0, n, WIDTH):
+        source = load(order, i)
+        store(new.hit, i, gather(old.hit, source))
+        store(new.a, i, gather(old.a, source))
+        if space != rules.BARREL:
+            store(new.c, i, gather(old.c, source))
+        if space != rules.ENDCAP:
+            store(new.phi, i, gather(old.phi, source))
+            store(new.d, i, gather(old.d, source))
+        if space > rules.ENDCAP:
+            store(new.b, i, gather(old.b, source))
+
+
+@helper
+def _sort_into_tiles(space: int, n: int, radius: float, placed: Placed, work: Work) -> tiles.Grid:
+    """Leaves the tile order in work.spare."""
+    least = placed.d[0]
     for i in range(n):
-        least = min(least, work.d[i])
+        least = min(least, item(placed.d, i))
     grid = tiles.make_grid(space, tiles.ring_bits(n), radius, least)
     for slot in range(1 << grid[0]):
-        work.starts[slot] = 0
+        put(work.starts, slot, 0)
     for i in range(n):
-        slot = tiles.slot_of(space, _point(work, i), grid, 0)
-        work.keys[i], work.spare[i] = slot, work.hit[i]
-        work.starts[slot] += 1
+        slot = tiles.slot_of(space, _point(placed, i), grid, 0)
+        put(work.keys, i, slot)
+        put(work.starts, slot, item(work.starts, slot) + 1)
     position = 0
     for slot in range(1 << grid[0]):
-        position += work.starts[slot]
-        work.starts[slot] = position
+        position += item(work.starts, slot)
+        put(work.starts, slot, position)
     for i in range(n):
-        slot = work.keys[i]
-        work.starts[slot] -= 1
-        work.hit[work.starts[slot]], work.slot[work.starts[slot]] = work.spare[i], slot
+        slot = item(work.keys, i)
+        position = item(work.starts, slot) - 1
+        put(work.starts, slot, position)
+        put(work.spare, position, i)
+        put(work.slot, position, slot)
     return grid
 
 
 @inline
 def _candidates(run: int, i: int, n: int, radius: float, grid: tiles.Grid, work: Work) -> tuple[int, int]:
-    if n <= MOST_UNTILED:
-        return 0, n
     first, last = item(work.slot, i), item(work.slot, min(i + WIDTH, n) - 1)
     return tiles.neighbour_run(run, first, last, radius, grid, work.starts, n)
 
 
 @inline
 def _find_densities(
-    space: int, n: int, energy: Array, step: float, grid: tiles.Grid, settings: Any, work: Work
+    space: int, n: int, energy: Array, step: float, grid: tiles.Grid, settings: Any, placed: Placed, work: Work
 ) -> None:
-    dc = settings["dc"]
+    dc, tiled = settings["dc"], n > MOST_UNTILED
     for i in range(0, n, WIDTH):
-        points = _points(work, i)
-        steps = fill(i64(0))
-        for run in range(tiles.count_runs(grid) if n > MOST_UNTILED else 1):
-            begin, end = _candidates(run, i, n, dc, grid, work)
+        store(work.steps, i, rules.in_steps(gather(energy, load(placed.hit, i)), step))
+    for i in range(0, n, WIDTH):
+        points, steps = _points(placed, i), fill(i64(0))
+        for run in range(tiles.count_runs(grid) if tiled else 1):
+            begin, end = _candidates(run, i, n, dc, grid, work) if tiled else (0, n)
             while end > begin:
                 for j in range(begin, min(end, n)):
-                    d2 = rules.distance2(space, points, _point(work, j))
+                    d2 = rules.distance2(space, points, _point(placed, j))
                     steps = rules.add_neighbour(steps, d2, item(work.steps, j), dc)
                 begin, end = 0, end - n
-        store(work.rho, i, rules.density(gather(energy, load(work.hit, i)), steps, step, settings["kernel"]))
+        own = gather(energy, load(placed.hit, i))
+        store(work.rho, i, rules.density(own, steps - load(work.steps, i), step, settings["kernel"]))
 
 
 @inline
-def _find_nearest_higher(space: int, n: int, grid: tiles.Grid, settings: Any, work: Work) -> None:
+def _find_nearest_higher(space: int, n: int, grid: tiles.Grid, settings: Any, placed: Placed, work: Work) -> None:
+    """A follower is linked to its nearest higher, a seed to itself, and an outlier to rank n.
+
+    Without tiles the hits are in the order of their ranks.
+    """
+    tiled = n > MOST_UNTILED
     for i in range(0, n, WIDTH):
-        points, ranks = _points(work, i), load(work.rank, i)
-        nearest_d2, nearest = fill(f32(np.inf)), fill(i32(0))
-        for run in range(tiles.count_runs(grid) if n > MOST_UNTILED else 1):
-            begin, end = _candidates(run, i, n, rules.reach(settings), grid, work)
+        points, ranks = _points(placed, i), load(work.rank, i)
+        nearest_d2: Value = fill(f32(np.inf))
+        nearest: Value = fill(i32(0))
+        for run in range(tiles.count_runs(grid) if tiled else 1):
+            begin, end = _candidates(run, i, n, rules.reach(settings), grid, work) if tiled else (0, min(i + WIDTH, n))
             while end > begin:
                 for j in range(begin, min(end, n)):
-                    d2, rank = rules.distance2(space, points, _point(work, j)), item(work.rank, j)
-                    better = rules.is_nearer_higher(d2, nearest_d2, rank < ranks, rank < nearest)
-                    nearest_d2, nearest = where(better, d2, nearest_d2), where(better, rank, nearest)
+                    d2, rank = rules.distance2(space, points, _point(placed, j)), item(work.rank, j)
+                    nearest_d2, nearest = rules.keep_nearer(nearest_d2, nearest, d2, rank, rank < ranks, rank < nearest)
                 begin, end = 0, end - n
-        store(work.delta, i, rules.separation(nearest_d2, settings))
-        store(work.nearest, i, nearest)
+        delta = rules.separation(nearest_d2, settings)
+        role = rules.classify(load(work.rho, i), delta, settings)
+        store(work.delta, i, delta)
+        store(work.link, i, where(role == rules.FOLLOWER, nearest, where(role == rules.SEED, ranks, n)))
 
 
 @helper
-def _rank(n: int, hits: tuple[Array, ...], position_of: Array, work: Work) -> None:
-    """Order the hits by falling density, so that "higher" becomes one comparison of integers."""
-    if n <= MOST_COUNTED:
-        for i in range(0, n, WIDTH):
-            rho, denser = load(work.rho, i), fill(i32(0))
-            for j in range(n):
-                denser = denser + where(item(work.rho, j) > rho, i32(1), i32(0))
-            store(work.rank, i, denser)
-            store(work.spare, i, fill(i32(0)))
-        tied = 0
+def _order_by_density(n: int, work: Work) -> bool:
+    """Fill work.by_rank. Returns whether there may be ties, which are left in any order."""
+    if n > MOST_COUNTED:
         for i in range(n):
-            rank = work.rank[i]
-            tied |= work.spare[rank]
-            work.by_rank[rank + work.spare[rank]] = i
-            work.spare[rank] += 1
-        if not tied:
-            return
-    else:
-        for i in range(n):
-            bits = i64(np.float32(work.rho[i] + f32(0.0)).view(np.int32))  # adding 0 removes a negative zero
-            work.keys[i] = where(bits < 0, bits + 2**32, 2**31 - 1 - bits)
+            bits = i64(np.float32(item(work.rho, i) + f32(0.0)).view(np.int32))  # adding 0 removes a negative zero
+            put(work.keys, i, where(bits < 0, bits + 2**32, 2**31 - 1 - bits))
         sort_by_key(work.keys, n, work.by_rank, work.spare, work.counts)
+        return True
+    for i in range(0, n, WIDTH):
+        rho, denser = load(work.rho, i), fill(i32(0))
+        for j in range(n):
+            denser = denser + where(item(work.rho, j) > rho, i32(1), i32(0))
+        store(work.rank, i, denser)
+        store(work.spare, i, fill(i32(0)))
+    tied = 0
+    for i in range(n):
+        rank = item(work.rank, i)
+        earlier = item(work.spare, rank)
+        put(work.by_rank, rank + earlier, i)
+        put(work.spare, rank, earlier + 1)
+        tied |= earlier
+    return tied != 0
+
+
+@helper
+def _break_ties(n: int, hits: tuple[Array, ...], hit: Array, position_of: Array, work: Work) -> None:
     begin = 0
     for end in range(1, n + 1):
-        if end < n and work.rho[work.by_rank[end]] == work.rho[work.by_rank[begin]]:
+        if end < n and item(work.rho, item(work.by_rank, end)) == item(work.rho, item(work.by_rank, end - 1)):
             continue
         if end - begin > 1:
             for rank in range(begin, end):
-                work.spare[rank] = work.hit[work.by_rank[rank]]
+                work.spare[rank] = hit[work.by_rank[rank]]
                 position_of[work.spare[rank]] = work.by_rank[rank]
             sort_by_energy(work.spare, begin, end, *hits)
             for rank in range(begin, end):
                 work.by_rank[rank] = position_of[work.spare[rank]]
         begin = end
-    for rank in range(n):
-        work.rank[work.by_rank[rank]] = rank
 
 
 @inline
-def _assign(n: int, n_clusters: int, settings: Any, work: Work, results: tuple[Array, ...]) -> int:
+def _assign(n: int, n_clusters: int, hit: Array, work: Work, results: tuple[Array, ...]) -> int:
     """From the highest hit down, so that a follower's nearest higher already has its cluster."""
     rho, delta, status, cluster = results
+    labels = work.spare
+    put(labels, n, -1)
     for rank in range(n):
         i = item(work.by_rank, rank)
-        role = rules.classify(item(work.rho, i), item(work.delta, i), settings)
-        followed = where(role == rules.FOLLOWER, i64(item(work.spare, item(work.nearest, i))), -1)
-        label = where(role == rules.SEED, n_clusters, followed)
-        n_clusters += role == rules.SEED
-        work.spare[rank] = label
-        hit = np.uint32(item(work.hit, i))
-        rho[hit], delta[hit] = item(work.rho, i), item(work.delta, i)
-        status[hit], cluster[hit] = where(label < 0, rules.OUTLIER, role), label
+        put(labels, rank, n_clusters)
+        label, is_seed = item(labels, item(work.link, i)), item(work.link, i) == rank
+        put(labels, rank, label)
+        n_clusters += is_seed
+        own = item(hit, i)
+        put(rho, own, item(work.rho, i))
+        put(delta, own, item(work.delta, i))
+        put(status, own, (label >= 0) + is_seed)
+        put(cluster, own, label)
     return n_clusters
 
 
@@ -195,6 +226,7 @@ def _cluster_event(
     settings: Any,
     surfaces: Array,
     order: Array,
+    buffers: tuple[Placed, Placed],
     work: Work,
     results: tuple[Array, ...],
 ) -> int:
@@ -202,9 +234,9 @@ def _cluster_event(
     n_hits = len(energy)
     largest, usable = f32(0.0), True
     for i in range(n_hits):
-        usable &= rules.usable(x[i], y[i], z[i], time[i], energy[i])
-        largest = max(largest, abs(energy[i]))
-        surfaces[i] = rules.surface_of(part[i], layer[i], z[i])
+        usable &= rules.usable(item(x, i), item(y, i), item(z, i), item(time, i), item(energy, i))
+        largest = where(abs(item(energy, i)) > largest, abs(item(energy, i)), largest)
+        put(surfaces, i, rules.surface_of(item(part, i), item(layer, i), item(z, i)))
     if not usable:
         return -1
     step = rules.energy_step(largest, n_hits)
@@ -212,20 +244,46 @@ def _cluster_event(
 
     n_clusters = done = 0
     while done < n_hits:
-        surface, n = item(surfaces, order[done]), 0
+        placed, reordered = buffers
+        surface, n = item(surfaces, item(order, done)), 0
         while done < n_hits and item(surfaces, item(order, done)) == surface:
-            work.hit[n] = item(order, done)
+            put(placed.hit, n, item(order, done))
             n, done = n + 1, done + 1
         space = rules.space_of(surface)
-        _place(space, n, hits, step, settings["angle_scale"], work)
+        _place(space, n, hits, settings["angle_scale"], placed)
         grid = (0, 0, 0, 0, 0.0)
         if n > MOST_UNTILED:
-            grid = _sort_into_tiles(space, n, max(settings["dc"], rules.reach(settings)), work)
-            _place(space, n, hits, step, settings["angle_scale"], work)
-        _find_densities(space, n, energy, step, grid, settings, work)
-        _rank(n, hits, results[3], work)  # this surface's cluster numbers are not yet written
-        _find_nearest_higher(space, n, grid, settings, work)
-        n_clusters = _assign(n, n_clusters, settings, work, results)
+            grid = _sort_into_tiles(space, n, max(settings["dc"], rules.reach(settings)), placed, work)
+            _reorder(space, n, work.spare, placed, reordered)
+            placed = reordered
+
+        # A constant space gives the barrel, which has most hits, loops of its own without branches.
+        if space == rules.BARREL:
+            _find_densities(i64(rules.BARREL), n, energy, step, grid, settings, placed, work)
+        else:
+            _find_densities(space, n, energy, step, grid, settings, placed, work)
+
+        # Ranks make "higher" one comparison of integers.
+        if _order_by_density(n, work):
+            _break_ties(n, hits, placed.hit, results[3], work)  # these hits' clusters are not yet written
+        if n <= MOST_UNTILED:
+            _reorder(space, n, work.by_rank, placed, reordered)
+            placed = reordered
+            for i in range(0, n, WIDTH):
+                store(work.delta, i, gather(work.rho, load(work.by_rank, i)))
+            for i in range(0, n, WIDTH):
+                store(work.rho, i, load(work.delta, i))
+                store(work.by_rank, i, consecutive(i))
+                store(work.rank, i, consecutive(i))
+        else:
+            for rank in range(n):
+                put(work.rank, item(work.by_rank, rank), rank)
+
+        if space == rules.BARREL:
+            _find_nearest_higher(i64(rules.BARREL), n, grid, settings, placed, work)
+        else:
+            _find_nearest_higher(space, n, grid, settings, placed, work)
+        n_clusters = _assign(n, n_clusters, placed.hit, work, results)
     return n_clusters
 
 
@@ -251,31 +309,29 @@ def cluster_events(
     for event in range(len(n_clusters)):
         most = max(most, offsets[event + 1] - offsets[event])
     size = most + 2 * WIDTH
-    ints, floats = np.empty((8, size), np.int32), np.empty((6, size), np.float32)
-    longs, table = np.empty((3, size), np.int64), np.empty((2, 2 * size + RADIX), np.int32)
+    ints, floats = np.empty((10, size), np.int32), np.empty((10, size), np.float32)
+    longs, tables = np.empty((3, size), np.int64), np.empty((2, 2 * size + RADIX), np.int32)
+    buffers = (
+        Placed(ints[0], ints[1], floats[0], floats[1], floats[2], floats[3]),
+        Placed(ints[2], ints[3], floats[4], floats[5], floats[6], floats[7]),
+    )
     work = Work(
-        hit=ints[0],
-        phi=ints[1],
-        a=floats[0],
-        b=floats[1],
-        c=floats[2],
-        d=floats[3],
         steps=longs[0],
-        rho=floats[4],
-        delta=floats[5],
-        rank=ints[2],
-        by_rank=ints[3],
-        nearest=ints[4],
-        slot=ints[5],
-        starts=table[0],
+        rho=floats[8],
+        rank=ints[4],
+        by_rank=ints[5],
+        delta=floats[9],
+        link=ints[6],
+        slot=ints[7],
+        starts=tables[0],
         keys=longs[1],
-        spare=ints[6],
-        counts=table[1],
+        spare=ints[8],
+        counts=tables[1],
     )
     for event in range(len(n_clusters)):
         own = slice(offsets[event], offsets[event + 1])
         hits = (energy[own], x[own], y[own], z[own], time[own])
         results = (rho[own], delta[own], status[own], cluster[own])
         n_clusters[event] = _cluster_event(
-            hits, layer[own], part[own], settings[0], longs[2], ints[7], work, results
+            hits, layer[own], part[own], settings[0], longs[2], ints[9], buffers, work, results
         )

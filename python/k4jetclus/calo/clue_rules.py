@@ -18,6 +18,9 @@ BARREL, ENDCAP, CARTESIAN, SPACETIME, POLAR = range(5)
 SPACES = 8
 OUTLIER, FOLLOWER, SEED = range(3)
 
+#: Of rho, delta, status and cluster.
+RESULT_TYPES = (np.float32, np.float32, np.int8, np.int32)
+
 SETTINGS = np.dtype(
     [
         ("dc", "f4"),
@@ -27,11 +30,12 @@ SETTINGS = np.dtype(
         ("isolated_rhoc", "f4"),  # takes the place of rhoc for hits beyond the outlier distance
         ("angle_scale", "f4"),
         ("kernel", "f8"),
-    ]
+    ],
+    align=True,
 )
 
 #: Beyond this, coordinates and densities could overflow.
-LARGEST = 1e30
+LARGEST = np.float32(1e30)
 LIGHT_SPEED = 299.792458
 #: Phi is a 32-bit integer, 2^32 to the turn: differences wrap by themselves, and there is no seam.
 PHI_STEP = 2 * math.pi / 2**32
@@ -139,9 +143,8 @@ def add_neighbour(steps: Value, d2: Value, neighbour_steps: int, dc: float) -> V
 
 
 @inline
-def density(energy: Value, steps: Value, step: float, kernel: float) -> Value:
-    """From the sum over all hits within dc, which includes the hit itself."""
-    return f32(f64(energy) + product(f64(steps - in_steps(energy, step)), step * kernel))
+def density(energy: Value, neighbour_steps: Value, step: float, kernel: float) -> Value:
+    return f32(f64(energy) + product(f64(neighbour_steps), step * kernel))
 
 
 @inline
@@ -161,9 +164,13 @@ def wins_tie(i: int, j: int, energy: Array, x: Array, y: Array, z: Array, time: 
 
 
 @inline
-def is_nearer_higher(d2: Value, nearest_d2: Value, above_hit: Value, above_nearest: Value) -> Value:
-    """Whether a candidate replaces the nearest higher so far. Of two equally near, the higher counts."""
-    return above_hit & ((d2 < nearest_d2) | ((d2 == nearest_d2) & above_nearest))
+def keep_nearer(
+    nearest_d2: Value, nearest: Value, d2: Value, candidate: Value, above_hit: Value, above_nearest: Value
+) -> tuple[Value, Value]:
+    """The nearest higher hit so far, after one more candidate. Of two equally near, the higher counts."""
+    d2 = where(above_hit, d2, f32(math.inf))
+    better = (d2 < nearest_d2) | ((d2 == nearest_d2) & above_nearest)
+    return where(d2 < nearest_d2, d2, nearest_d2), where(better, candidate, nearest)
 
 
 @inline
@@ -179,10 +186,9 @@ def separation(nearest_d2: Value, settings: Any) -> Value:
 
 
 @inline
-def classify(rho: float, delta: float, settings: Any) -> int:
+def classify(rho: Value, delta: Value, settings: Any) -> Value:
     """A hit's own role. A follower still ends as an outlier if its chain leads to one."""
     isolated = delta > settings["outlier_distance"]
-    dense = rho >= where(isolated, settings["isolated_rhoc"], settings["rhoc"])
-    return where(
-        dense, where(delta > settings["seed_distance"], SEED, FOLLOWER), where(isolated, OUTLIER, FOLLOWER)
-    )
+    thin = rho < where(isolated, settings["isolated_rhoc"], settings["rhoc"])
+    if_dense = where(delta > settings["seed_distance"], i32(SEED), i32(FOLLOWER))
+    return where(thin, where(isolated, i32(OUTLIER), i32(FOLLOWER)), if_dense)

@@ -2,9 +2,9 @@
 
 from k4jetclus.calo.clue_rules import wins_tie
 from k4jetclus.jit import Array, helper
-from k4jetclus.lanes import item
+from k4jetclus.lanes import item, put
 
-RADIX = 256
+RADIX = 2048
 
 
 @helper
@@ -12,30 +12,34 @@ def sort_by_key(keys: Array, n: int, order: Array, spare: Array, counts: Array) 
     """Fill order[:n] with the indices of the non-negative keys[:n], rising. `counts` has RADIX elements."""
     varying = 0
     for i in range(n):
-        order[i] = i
-        varying |= keys[i] ^ keys[0]
-    shift = 0
+        put(order, i, i)
+        varying |= item(keys, i) ^ item(keys, 0)
+    shift, old, new, in_spare = 0, order, spare, False
     while varying >> shift:
-        if not (varying >> shift) & 1:
+        while not (varying >> shift) & 1:
             shift += 1
-            continue
-        digits = min(RADIX, (varying >> shift) + 1)
-        mask = 1
-        while mask < digits - 1:
+        digit_bits, mask = (varying >> shift) & (RADIX - 1 if n > RADIX // 2 else 255), 1
+        while mask < digit_bits:
             mask = 2 * mask + 1
         for digit in range(mask + 1):
-            counts[digit] = 0
+            put(counts, digit, 0)
         for i in range(n):
-            counts[(keys[i] >> shift) & mask] += 1
-            spare[i] = order[i]
+            digit = (item(keys, i) >> shift) & mask
+            put(counts, digit, item(counts, digit) + 1)
         position = 0
         for digit in range(mask + 1):
-            counts[digit], position = position, position + counts[digit]
+            count = item(counts, digit)
+            put(counts, digit, position)
+            position += count
         for i in range(n):
-            digit = (item(keys, spare[i]) >> shift) & mask
-            order[counts[digit]] = spare[i]
-            counts[digit] += 1
+            digit = (item(keys, item(old, i)) >> shift) & mask
+            position = item(counts, digit)
+            put(counts, digit, position + 1)
+            put(new, position, item(old, i))
         varying &= ~(mask << shift)
+        old, new, in_spare = new, old, not in_spare
+    for i in range(n if in_spare else 0):
+        put(order, i, item(spare, i))
 
 
 @helper
