@@ -1,6 +1,6 @@
 """CLUE clusters, showers and particles in the ECAL of CLICdet."""
 
-from Configurables import CLUEClustering, CLUEShowerBuilder, EventDataSvc
+from Configurables import CLUEClustering, CLUEShowerBuilder
 from k4FWCore import ApplicationMgr, IOSvc
 
 from k4jetclus import sample
@@ -19,4 +19,4 @@ clue = CLUEClustering(
 )
 showers = CLUEShowerBuilder("Showers")
 
-ApplicationMgr(TopAlg=[clue, showers], EvtSel="NONE", EvtMax=-1, ExtSvc=[EventDataSvc("EventDataSvc")])
+ApplicationMgr(TopAlg=[clue, showers], EvtSel="NONE", EvtMax=-1)

@@ -26,7 +26,20 @@ def distances(geometry, x, y, z, time=None, angle_scale=2000.0):
 
 
 def plain_clue(
-    x, y, z, energy, layer, *, geometry, dc, rhoc, outlier_factor, kernel=0.5, seed_distance=None, time=None
+    x,
+    y,
+    z,
+    energy,
+    layer,
+    *,
+    geometry,
+    dc,
+    rhoc,
+    outlier_factor,
+    kernel=0.5,
+    seed_distance=None,
+    time=None,
+    ties_to_later=False,
 ):
     n = len(x)
     energy = np.asarray(energy, np.float32).astype(float)
@@ -41,6 +54,8 @@ def plain_clue(
     order = sorted(
         range(n), key=lambda i: (side[i], layer[i], -rho[i], -energy[i], -x[i], -y[i], -z[i], -t[i])
     )
+    if ties_to_later:
+        order = sorted(range(n), key=lambda i: (-rho[i], -i))
     delta, status, cluster = np.full(n, np.inf), np.zeros(n, int), np.full(n, -1)
     nearest = np.full(n, -1)
     for place, i in enumerate(order):
@@ -52,4 +67,6 @@ def plain_clue(
         elif rho[i] >= np.float32(rhoc) or delta[i] <= outlier_factor * dc:
             cluster[i] = cluster[nearest[i]]
             status[i] = cluster[i] >= 0
-    return SimpleNamespace(rho=rho, delta=delta, status=status, cluster=cluster, nearest=nearest)
+    return SimpleNamespace(
+        rho=rho, delta=delta, status=status, cluster=cluster, nearest=nearest, rank=np.argsort(order)
+    )

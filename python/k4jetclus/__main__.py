@@ -1,3 +1,4 @@
+#!/usr/bin/env python
 from k4jetclus.cli import main
 
 main()

@@ -23,7 +23,9 @@ class Rows:
         import awkward as ak
 
         offsets = ak.index.Index64(_namespace(flat[0]).asarray(self.offsets))
-        return [ak.Array(ak.contents.ListOffsetArray(offsets, ak.contents.NumpyArray(column))) for column in flat]
+        return [
+            ak.Array(ak.contents.ListOffsetArray(offsets, ak.contents.NumpyArray(column))) for column in flat
+        ]
 
 
 def on_gpu(array: Any) -> bool:

@@ -7,9 +7,9 @@ from typing import Any
 
 import awkward as ak
 import numpy as np
-from common import simulated
 
 import k4jetclus
+from common import simulated
 
 PARAMETERS: dict[str, Any] = {"dc": 15.0, "rhoc": 0.02, "outlier_factor": 3.0}
 #: k4Clue v01-00-07's lean cycle on one event, in yardsticks.
@@ -73,6 +73,10 @@ def k4clue(library: Path, sample: Sample) -> Callable[[], None]:
 
     def run() -> None:
         for barrel, arrays in calls:
-            lean_cycle(barrel, ctypes.c_long(len(arrays[0]) - 1), *(a.ctypes.data_as(ctypes.c_void_p) for a in arrays))
+            lean_cycle(
+                barrel,
+                ctypes.c_long(len(arrays[0]) - 1),
+                *(a.ctypes.data_as(ctypes.c_void_p) for a in arrays),
+            )
 
     return run

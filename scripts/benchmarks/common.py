@@ -4,6 +4,8 @@ import argparse
 import os
 import platform
 import re
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -30,7 +32,7 @@ def make_parser(description: str | None) -> argparse.ArgumentParser:
 
 def simulated(data: Path, name: str) -> str:
     full = data / "sim" / f"{name}.edm4hep.root"
-    return str(full) if full.exists() else k4jetclus.sample(name)
+    return str(full.resolve()) if full.exists() else k4jetclus.sample(name)
 
 
 def best_times(*calls: Callable[[], object], seconds: float = 2.0, least: int = 3) -> list[float]:
@@ -47,6 +49,18 @@ def best_times(*calls: Callable[[], object], seconds: float = 2.0, least: int = 
     return best
 
 
+def peak_memory(command: list[str], folder: Path) -> tuple[float, float]:
+    """A command's wall seconds and peak resident MB."""
+    # Through a small process, since a child starts with its parent's peak.
+    code = (
+        "import resource, subprocess, sys, time; began = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
+        "print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
+    )
+    seconds, megabytes = subprocess.check_output([sys.executable, "-c", code, *command], cwd=folder).split()
+    return float(seconds), float(megabytes)
+
+
 def yardstick(data: Path) -> float | None:
     """FastJet's seconds for one Z event, which carry a peer's recorded time to this machine."""
     path = data / "reference" / "z91.npz"
@@ -58,7 +72,9 @@ def yardstick(data: Path) -> float | None:
     momenta = ak.zip(dict(zip(("px", "py", "pz", "E"), sample["p4"].astype(float).T.copy(), strict=True)))
     events = ak.unflatten(momenta, np.diff(sample["offsets"]))
     durham = fastjet.JetDefinition0Param(fastjet.ee_kt_algorithm)
-    return best_times(lambda: fastjet.ClusterSequence(events, durham).exclusive_jets(n_jets=2))[0] / len(events)
+    return best_times(lambda: fastjet.ClusterSequence(events, durham).exclusive_jets(n_jets=2))[0] / len(
+        events
+    )
 
 
 def processor() -> str:

@@ -10,7 +10,9 @@ from k4jetclus.algorithms.properties import Property, Reads, Writes
 from k4jetclus.calo import clue_rules as rules
 from k4jetclus.calo.clue import (
     ANGLE_SCALE,
-    Hits, any_unusable, check_device,
+    Hits,
+    any_unusable,
+    check_device,
     check_length,
     check_weight,
     constant,

@@ -106,7 +106,9 @@ def _accumulate(starts: Array, n_slots: int, sums: Array) -> None:
 
 
 @device
-def _density(k: int, work: Array, starts: Array, energy: Array, least: float, step: float, settings: Any) -> float:
+def _density(
+    k: int, work: Array, starts: Array, energy: Array, least: float, step: float, settings: Any
+) -> float:
     n, surface, point = len(work), work[k]["surface"], _point(work[k])
     space, grid, slot = _locate(surface, point, n, least, settings)
     dc, steps = settings["dc"], -work[k]["steps"]
@@ -115,7 +117,9 @@ def _density(k: int, work: Array, starts: Array, energy: Array, least: float, st
         for position in range(begin, end):
             other = work[np.uint32(position if position < n else position - n)]
             if other["surface"] == surface:
-                steps = rules.add_neighbour(steps, rules.distance2(space, point, _point(other)), other["steps"], dc)
+                steps = rules.add_neighbour(
+                    steps, rules.distance2(space, point, _point(other)), other["steps"], dc
+                )
     return rules.density(energy[work[k]["hit"]], steps, step, settings["kernel"])
 
 
@@ -233,7 +237,9 @@ def _cluster_events(
     for i in range(thread, n, stride):
         surface = rules.surface_of(part[first + i], layer[first + i], hits[3][i])
         hit = work[starts[work[i]["slot"]] + work[i]["place"]]
-        hit["phi"], hit["a"], hit["b"], hit["c"], hit["d"] = _place(i, rules.space_of(surface), hits, settings)
+        hit["phi"], hit["a"], hit["b"], hit["c"], hit["d"] = _place(
+            i, rules.space_of(surface), hits, settings
+        )
         hit["surface"], hit["steps"], hit["hit"] = surface, rules.in_steps(hits[0][i], step), i
     cuda.syncthreads()
 
@@ -265,7 +271,17 @@ def _cluster_events(
 
 def _compile() -> Any:
     inputs = [numba.float32[:]] * 5 + [numba.int32[:]] * 2
-    others = [np.int64, clue_rules.SETTINGS, SCRATCH, np.int32, np.float32, np.float32, np.int8, np.int32, np.int32]
+    others = [
+        np.int64,
+        clue_rules.SETTINGS,
+        SCRATCH,
+        np.int32,
+        np.float32,
+        np.float32,
+        np.int8,
+        np.int32,
+        np.int32,
+    ]
     signature = numba.void(*inputs, *(numba.from_dtype(np.dtype(kind))[::1] for kind in others))
     # The name is part of the cache's key, which would otherwise miss changes to the rules.
     _cluster_events.__qualname__ += f"_{fingerprint()[:16]}"

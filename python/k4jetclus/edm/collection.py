@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from k4jetclus.edm.columns import Jagged, event_of_each
-from k4jetclus.edm.schema import OBJECT_ID, UNSET, DataType, dtype_of
+from k4jetclus.edm.schema import OBJECT_ID, UNSET, DataType
 
 
 @dataclass(slots=True)
@@ -37,7 +37,7 @@ class Collection:
             return self.lists[name]
         if name in self.type.single:
             return Jagged(self.offsets, make_ids(np.full(len(self.data), UNSET[0]), UNSET[1]))
-        return Jagged(np.zeros_like(self.offsets), np.empty(0, dtype_of(self.type.lists[name])))
+        return Jagged(np.zeros_like(self.offsets), np.empty(0, self.type.list_dtypes[name]))
 
     def check_lists(self) -> None:
         """Compiled code follows these ranges without checking them."""

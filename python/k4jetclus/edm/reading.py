@@ -16,7 +16,7 @@ from k4jetclus.edm.columns import Column, Jagged
 from k4jetclus.edm.local_source import LocalSource
 from k4jetclus.edm.parameters import Parameters, encoding_key
 from k4jetclus.edm.rntuple import RNTupleTable
-from k4jetclus.edm.schema import OBJECT_ID, PRIMITIVES, TYPES, Schema, collection_id, dtype_of, value_type
+from k4jetclus.edm.schema import OBJECT_ID, PRIMITIVES, TYPES, Schema, collection_id, value_type
 from k4jetclus.edm.table import Table
 from k4jetclus.edm.ttree import TTreeTable
 from k4jetclus.edm.upgrade import CannotUpgrade, Source, Stored, current_type, locate
@@ -46,8 +46,8 @@ class InputFile:
         if not remote and not Path(self.path).is_file():
             raise InputError(f"{self.path}: no such file")
         with self._explaining("not a ROOT file, or damaged"):
-            self._file = uproot.open(
-                {self.path: None}, array_cache=None, **({} if remote else {"handler": LocalSource})
+            self._file = uproot.ReadOnlyFile(
+                self.path, array_cache=None, **({} if remote else {"handler": LocalSource})
             )
             try:
                 self._survey()
@@ -77,9 +77,9 @@ class InputFile:
     def _table(self, name: str) -> Table | None:
         match self._classes.get(name):
             case "TTree":
-                return TTreeTable(self._file[name])
+                return TTreeTable(self._directory[name])
             case "ROOT::RNTuple":
-                return RNTupleTable(self._file[name])
+                return RNTupleTable(self._directory[name])
             case "ROOT::Experimental::RNTuple":
                 raise InputError(
                     f"{self.path}: written in the experimental RNTuple format, from before ROOT 6.34"
@@ -87,10 +87,11 @@ class InputFile:
         return None
 
     def _survey(self) -> None:
-        size, expected = self._file.file.source.num_bytes, self._file.file.fEND
+        size, expected = self._file.source.num_bytes, self._file.fEND
         if size < expected:
             raise InputError(f"{self.path}: truncated, {size} of {expected} bytes")
-        self._classes = self._file.classnames(cycle=False, recursive=False)
+        self._directory = self._file.root_directory
+        self._classes = self._directory.classnames(cycle=False, recursive=False)
         self._events, self._index = self._table("events"), self._table("podio_metadata")
         if self._events is None and self._index is None:
             raise InputError(f"{self.path}: not an EDM4hep file: it has no 'events'")
@@ -240,7 +241,7 @@ class InputFile:
                 )
             lists = {
                 member: self._vector(
-                    source, functools.partial(np.zeros, dtype=dtype_of(kind.lists[member])), start, stop
+                    source, functools.partial(np.zeros, dtype=kind.list_dtypes[member]), start, stop
                 )
                 for member, source in stored.lists.items()
             }

@@ -106,6 +106,10 @@ class DataType:
         """Everything that is stored beside the records."""
         return dict.fromkeys(self.relations, OBJECT_ID) | self.vectors
 
+    @functools.cached_property
+    def list_dtypes(self) -> dict[str, np.dtype]:
+        return {name: dtype_of(element) for name, element in self.lists.items()}
+
     def blank(self, length: int) -> np.ndarray:
         """Records with podio's default values."""
         records = np.zeros(length, self.dtype)

@@ -8,8 +8,6 @@ from k4jetclus.algorithms.base import Algorithm
 from k4jetclus.algorithms.properties import Property, lookup
 from k4jetclus.errors import InputError, suggest
 
-LEVELS = {"VERBOSE": 1, "DEBUG": 2, "INFO": 3, "WARNING": 4, "ERROR": 5, "FATAL": 6, "ALWAYS": 7}
-
 
 class Components(Property):
     """A component or a list of them, given as objects or by name."""

@@ -12,7 +12,8 @@ from k4jetclus.algorithms.properties import Property
 from k4jetclus.edm.parameters import KINDS, Parameters
 from k4jetclus.errors import InputError, suggest
 from k4jetclus.hosts import steering
-from k4jetclus.hosts.configurables import LEVELS, SERVICES, Catalogue, Components, Configurable
+from k4jetclus.hosts.configurables import SERVICES, Catalogue, Components, Configurable
+from k4jetclus.hosts.levels import LEVELS, python_level
 from k4jetclus.parallel import count_threads
 
 if TYPE_CHECKING:
@@ -73,10 +74,6 @@ def _apply_flags(
     for label in targets.keys() & vars(flags).keys():
         setattr(*targets[label], getattr(flags, label))
     return flags
-
-
-def _python_level(gaudi_level: int) -> int:
-    return max(1, 10 * (gaudi_level - 1))
 
 
 def _describe(catalogue: Catalogue) -> dict[str, Any]:
@@ -161,7 +158,7 @@ def run_command(program: str, arguments: list[str]) -> None:
         values = component.values()
         level = values.pop("OutputLevel") or manager.OutputLevel or LEVELS["INFO"]
         algorithms.append(component.algorithm(component.name(), **values))
-        algorithms[-1].log.setLevel(_python_level(level))
+        algorithms[-1].log.setLevel(python_level(level))
     settings = _describe(catalogue)
     if flags.dry_run:
         return print("\n".join(f"{label} = {value!r}" for label, value in settings.items()))

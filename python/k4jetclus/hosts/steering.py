@@ -11,7 +11,8 @@ from typing import Any
 
 from k4jetclus import shipped
 from k4jetclus.errors import InputError, suggest
-from k4jetclus.hosts.configurables import LEVELS, Catalogue
+from k4jetclus.hosts.configurables import Catalogue
+from k4jetclus.hosts.levels import LEVELS
 
 
 def _module(name: str, **members: Any) -> ModuleType:

@@ -1,0 +1,51 @@
+#include "Buffers.h"
+
+#include <podio/CollectionBufferFactory.h>
+
+namespace k4jetclus {
+
+std::vector<Bytes> viewBuffers(podio::CollectionBase& collection, const Layout& layout) {
+  collection.prepareForWrite();
+  const auto buffers = collection.getBuffers();
+  const bool ownsRecords = !collection.isSubsetCollection();
+  std::vector<Bytes> views;
+  if (ownsRecords)
+    views.push_back(layout.records.view(buffers.vecPtr));
+  for (const auto& relation : *buffers.references)
+    views.push_back(std::as_bytes(std::span(*relation)));
+  for (size_t i = 0; ownsRecords && i < layout.vectorMembers.size(); ++i)
+    views.push_back(layout.vectorMembers[i].view(*static_cast<void**>(buffers.vectorMembers->at(i).second)));
+  return views;
+}
+
+NewCollection::NewCollection(const Layout& layout)
+    : m_layout(layout),
+      m_buffers(
+          podio::CollectionBufferFactory::instance().createBuffers(layout.collectionType, layout.version, false).value()) {}
+
+NewCollection::~NewCollection() {
+  if (!m_created)
+    m_buffers.deleteBuffers(m_buffers);
+}
+
+void NewCollection::fill(size_t buffer, Bytes bytes) {
+  const size_t relations = m_buffers.references->size();
+  if (buffer == 0) {
+    m_layout.records.assign(m_buffers.data, bytes);
+  } else if (buffer <= relations) {
+    VectorAccess::of<podio::ObjectID>().assign((*m_buffers.references)[buffer - 1].get(), bytes);
+  } else {
+    const size_t member = buffer - 1 - relations;
+    m_layout.vectorMembers.at(member).assign(m_buffers.vectorMembers->at(member).second, bytes);
+  }
+}
+
+std::unique_ptr<podio::CollectionBase> NewCollection::create(uint32_t id) {
+  m_created = true;
+  auto collection = m_buffers.createCollection(m_buffers, false);
+  collection->setID(id);
+  collection->prepareAfterRead();
+  return collection;
+}
+
+} // namespace k4jetclus

@@ -1,0 +1,118 @@
+"""The Python end of the Gaudi bridge, k4jetclus/bridge/PythonAlgorithm.cpp. Each event is a batch of one."""
+
+import logging
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from k4jetclus.algorithms import algorithm_class
+from k4jetclus.algorithms.base import Algorithm
+from k4jetclus.edm.collection import Collection, Subset
+from k4jetclus.edm.columns import Jagged
+from k4jetclus.edm.joining import resolve
+from k4jetclus.edm.schema import OBJECT_ID, TYPES, DataType
+from k4jetclus.errors import EventError, InputError
+from k4jetclus.hosts.levels import gaudi_level, python_level
+
+#: A collection in the store: the name of its type, its ID, whether it is a subset, and podio's buffers.
+Buffers = tuple[str, int, bool, list[memoryview]]
+
+
+class _MessageService(logging.Handler):
+    def __init__(self, send: Callable[[int, str], None]) -> None:
+        super().__init__()
+        self._send = send
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._send(gaudi_level(record.levelno), record.getMessage())
+
+
+class _MetadataService:
+    def __init__(self, access: Callable[..., Any]) -> None:
+        self._access = access
+
+    def get(self, key: str, kind: str = "String") -> list[Any] | None:
+        return self._access(kind, key)
+
+    def put(self, key: str, values: list[Any], kind: str = "String") -> None:
+        self._access(kind, key, values)
+
+
+def _one_event(buffer: memoryview, dtype: np.dtype) -> Jagged:
+    values = np.frombuffer(buffer, dtype)
+    return Jagged(np.array((0, len(values))), values)
+
+
+def _view(type_name: str, id_: int, buffers: list[memoryview]) -> Collection:
+    kind = TYPES[type_name]
+    lists = {
+        name: _one_event(b, dtype)
+        for (name, dtype), b in zip(kind.list_dtypes.items(), buffers[1:], strict=True)
+    }
+    return Collection(kind, *_one_event(buffers[0], kind.dtype), lists, id_)
+
+
+def _to_buffers(collection: Collection, kind: DataType) -> list[np.ndarray | None]:
+    if collection.data.dtype != kind.dtype:
+        raise TypeError(f"an output does not hold {kind.name}")
+    stored = collection.lists.keys() | kind.single
+    return [
+        collection.data,
+        *(collection.get_list(name).values if name in stored else None for name in kind.lists),
+    ]
+
+
+def _explain(error: BaseException, log: logging.Logger) -> RuntimeError:
+    """The bridge shows only the text of an exception."""
+    if isinstance(error, InputError):
+        return RuntimeError(error.problem if isinstance(error, EventError) else str(error))
+    log.debug("%s", "".join(traceback.format_exception(error)))
+    return RuntimeError(f"{type(error).__name__}: {error}")
+
+
+def _make_execute(algorithm: Algorithm) -> Callable[[list[Buffers]], list[Any]]:
+    outputs = {name: TYPES[declared.types[0]] for name, declared in algorithm.outputs.items()}
+
+    def execute(stored: list[Buffers]) -> list[Any]:
+        try:
+            batch = {}
+            for name, (type_name, id_, is_subset, buffers) in zip(algorithm.inputs, stored, strict=False):
+                algorithm.check_input(name, type_name)
+                if is_subset:
+                    parents = {
+                        i: _view(t, i, b) for t, i, subset, b in stored if t == type_name and not subset
+                    }
+                    subset = Subset(TYPES[type_name], *_one_event(buffers[0], OBJECT_ID.dtype))
+                    batch[name] = resolve(name, subset, parents.get)
+                else:
+                    batch[name] = _view(type_name, id_, buffers)
+            made = algorithm.execute(batch)
+            return [_to_buffers(made[name], kind) for name, kind in outputs.items()]
+        except BaseException as error:
+            raise _explain(error, algorithm.log) from None
+
+    return execute
+
+
+def start(
+    class_name: str,
+    name: str,
+    values: dict[str, Any],
+    output_level: int,
+    send: Callable[[int, str], None],
+    access_metadata: Callable[..., Any],
+) -> tuple[list[str], list[tuple[str, str]], Callable[[list[Buffers]], list[Any]]]:
+    """The inputs' names, the outputs' names and types, and the function to call for each event."""
+    log = logging.getLogger(f"k4jetclus.{name}")
+    log.handlers, log.propagate = [_MessageService(send)], False
+    log.setLevel(python_level(output_level))
+    logging.getLogger("numba").setLevel(logging.WARNING)  # k4run's --log-level DEBUG would print its bytecode
+    try:
+        algorithm = algorithm_class(class_name)(name, **values)
+        algorithm.initialize(_MetadataService(access_metadata))
+    except BaseException as error:
+        raise _explain(error, log) from None
+    outputs = [(output, declared.types[0]) for output, declared in algorithm.outputs.items()]
+    return list(algorithm.inputs), outputs, _make_execute(algorithm)
