@@ -34,20 +34,12 @@ def random_hits(seed, n, geometry, spread=60.0, on_grid=False):
 def simulated_hits(sample, collection, offset, width):
     hits = k4jetclus.read(k4jetclus.sample(sample), collection)
     layer = ak.values_astype((hits.cellID >> offset) & (2**width - 1), np.int32)
-    return {
-        "x": hits.position.x,
-        "y": hits.position.y,
-        "z": hits.position.z,
-        "energy": hits.energy,
-        "layer": layer,
-    }
+    return {"x": hits.position.x, "y": hits.position.y, "z": hits.position.z, "energy": hits.energy, "layer": layer}
 
 
 def as_events(events):
     counts = [len(event["x"]) for event in events]
-    return {
-        name: ak.unflatten(np.concatenate([event[name] for event in events]), counts) for name in events[0]
-    }
+    return {name: ak.unflatten(np.concatenate([event[name] for event in events]), counts) for name in events[0]}
 
 
 def assert_identical(one, other):

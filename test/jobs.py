@@ -78,9 +78,7 @@ def contents(path):
         for name in file.collections:
             c = file.read(name, 0, file.n_events)
             vectors = {"": (c.offsets, c.ids if isinstance(c, Subset) else c.data)}
-            vectors |= (
-                {} if isinstance(c, Subset) else {member: c.get_list(member) for member in c.type.lists}
-            )
+            vectors |= {} if isinstance(c, Subset) else {member: c.get_list(member) for member in c.type.lists}
             everything[name] = c.type.collection_type
             for member, (offsets, values) in vectors.items():
                 everything[name, member] = offsets.tolist()
@@ -99,6 +97,6 @@ def run(*arguments):
 
 
 def copy_file(source, target, *flags):
-    Path("copy.py").write_text("from k4FWCore import IOSvc\nIOSvc()\n")
-    run("copy.py", "--IOSvc.Input", source, "--IOSvc.Output", target, *flags)
+    Path("merge_job.py").write_text("from k4FWCore import IOSvc\nIOSvc()\n")
+    run("merge_job.py", "--IOSvc.Input", source, "--IOSvc.Output", target, *flags)
     return target

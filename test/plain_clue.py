@@ -51,9 +51,7 @@ def plain_clue(
     rho = (energy + kernel * ((d <= dc) @ energy)).astype(np.float32)
 
     t = np.zeros(n) if time is None else time
-    order = sorted(
-        range(n), key=lambda i: (side[i], layer[i], -rho[i], -energy[i], -x[i], -y[i], -z[i], -t[i])
-    )
+    order = sorted(range(n), key=lambda i: (side[i], layer[i], -rho[i], -energy[i], -x[i], -y[i], -z[i], -t[i]))
     if ties_to_later:
         order = sorted(range(n), key=lambda i: (-rho[i], -i))
     delta, status, cluster = np.full(n, np.inf), np.zeros(n, int), np.full(n, -1)

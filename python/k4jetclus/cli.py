@@ -41,11 +41,7 @@ def main() -> None:
 def _key4hep_k4run() -> Path | None:
     for folder in os.get_exec_path():
         candidate = Path(folder, "k4run")
-        if (
-            os.access(candidate, os.R_OK | os.X_OK)
-            and candidate.is_file()
-            and b"k4FWCore" in candidate.read_bytes()
-        ):
+        if os.access(candidate, os.R_OK | os.X_OK) and candidate.is_file() and b"k4FWCore" in candidate.read_bytes():
             return candidate
     return None
 

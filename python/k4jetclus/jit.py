@@ -1,10 +1,12 @@
 """How the package compiles its loops.
 
 A `kernel` is called from Python. It is compiled on first use, for one signature, runs without the GIL and is
-cached on disk. A `helper` is called from compiled code only and does no reference counting, so passing
-arrays to it is free, but it must neither allocate nor return one. Neither uses fast-math: results are the same on every processor.
+cached on disk. A `helper` is called from compiled code only. It does no reference counting, so passing arrays
+to it is free, but it must neither allocate nor return one. Neither uses fast-math, so results are the same on
+every processor.
 """
 
+import contextlib
 import functools
 import hashlib
 import inspect
@@ -26,9 +28,7 @@ Input = Annotated[np.ndarray, "input"]
 @functools.cache
 def fingerprint() -> str:
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    return hashlib.sha256(
-        b"".join(text for text in sources if b"numba" in text or b".jit " in text)
-    ).hexdigest()
+    return hashlib.sha256(b"".join(text for text in sources if b"numba" in text or b".jit " in text)).hexdigest()
 
 
 class _PackageStamp:
@@ -41,11 +41,7 @@ class _PackageStamp:
 class _CacheImpl(caching.CompileResultCacheImpl):
     _locator_classes = tuple(
         type(base.__name__, (_PackageStamp, base), {})
-        for base in (
-            caching.UserProvidedCacheLocator,
-            caching.InTreeCacheLocator,
-            caching.UserWideCacheLocator,
-        )
+        for base in (caching.UserProvidedCacheLocator, caching.InTreeCacheLocator, caching.UserWideCacheLocator)
     )
 
 
@@ -66,15 +62,12 @@ def kernel(function: Callable[..., Any], nogil: bool = True) -> Callable[..., An
 
     def compile_for(arguments: tuple[Any, ...]) -> None:
         signature = tuple(
-            numba.typeof(value).copy(layout="A", readonly=True)
-            if p.annotation is Input
-            else numba.typeof(value)
+            numba.typeof(value).copy(layout="A", readonly=True) if p.annotation is Input else numba.typeof(value)
             for value, p in zip(arguments, inspect.signature(function).parameters.values(), strict=True)
         )
-        try:
+        # With nowhere to write, as on a batch node with a read-only install and no home, each job compiles.
+        with contextlib.suppress(RuntimeError):
             dispatcher._cache = _Cache(function)
-        except RuntimeError:
-            pass  # Nowhere to write, as on a batch node with a read-only install and no home: compile each time.
         dispatcher.compile(signature)
         dispatcher.disable_compile()
 

@@ -66,9 +66,7 @@ def _define(operation: Any, on_floats: str, on_integers: str, comparison: str = 
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = _common(*signature.args)
-        operands = [
-            _coerce(context, builder, v, t, kind) for v, t in zip(values, signature.args, strict=True)
-        ]
+        operands = [_coerce(context, builder, v, t, kind) for v, t in zip(values, signature.args, strict=True)]
         instruction = getattr(builder, on_floats if isinstance(kind.element, types.Float) else on_integers)
         return instruction(comparison, *operands) if comparison else instruction(*operands)
 
@@ -110,9 +108,7 @@ def product(_context: Any, a: Any, b: Any) -> Any:
     kind = _common(a, b)
 
     def lower(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        return builder.fmul(
-            *(_coerce(context, builder, v, t, kind) for v, t in zip(values, (a, b), strict=True))
-        )
+        return builder.fmul(*(_coerce(context, builder, v, t, kind) for v, t in zip(values, (a, b), strict=True)))
 
     return kind(a, b), lower
 
@@ -122,9 +118,7 @@ def sqrt(_context: Any, value: Any) -> Any:
     def lower(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         kind = values[0].type
         name = f"llvm.sqrt.{f'v{WIDTH}' if isinstance(value, Lanes) else ''}f{_element(value).bitwidth}"
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), name), values
-        )
+        return builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), name), values)
 
     return value(value), lower
 
@@ -156,9 +150,7 @@ f32, f64, i32, i64 = map(_conversion, (types.float32, types.float64, types.int32
 def fill(_context: Any, value: Any) -> Any:
     """The same number in every lane."""
     result = Lanes(_element(value))
-    return result(value), lambda context, builder, _, values: _coerce(
-        context, builder, values[0], value, result
-    )
+    return result(value), lambda context, builder, _, values: _coerce(context, builder, values[0], value, result)
 
 
 @_intrinsic
@@ -173,9 +165,7 @@ def consecutive(_context: Any, _start: Any) -> Any:
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
-    return cgutils.get_item_pointer(
-        context, builder, kind, context.make_array(kind)(context, builder, array), [index]
-    )
+    return cgutils.get_item_pointer(context, builder, kind, context.make_array(kind)(context, builder, array), [index])
 
 
 @_intrinsic
@@ -227,9 +217,7 @@ def gather(_context: Any, array: Any, indices: Any) -> Any:
 
     def lower(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         each = (builder.extract_element(values[1], cgutils.int32_t(lane)) for lane in range(WIDTH))
-        addresses = [
-            _address(context, builder, array, values[0], builder.sext(i, cgutils.intp_t)) for i in each
-        ]
+        addresses = [_address(context, builder, array, values[0], builder.sext(i, cgutils.intp_t)) for i in each]
         return _vector(builder, [builder.load(address, align=1) for address in addresses])
 
     return Lanes(array.dtype)(array, indices), lower

@@ -28,9 +28,7 @@ def split_events(offsets: np.ndarray, pieces: int) -> list[tuple[int, int]]:
     return list(pairwise(sorted({0, *inner.tolist(), len(offsets) - 1})))
 
 
-def map_ranges(
-    work: Callable[[int, int], Result], ranges: list[tuple[int, int]], workers: int
-) -> list[Result]:
+def map_ranges(work: Callable[[int, int], Result], ranges: list[tuple[int, int]], workers: int) -> list[Result]:
     if min(workers, len(ranges)) < 2:
         return [work(*events) for events in ranges]
     with ThreadPoolExecutor(workers) as pool:

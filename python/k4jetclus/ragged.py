@@ -23,9 +23,7 @@ class Rows:
         import awkward as ak
 
         offsets = ak.index.Index64(_namespace(flat[0]).asarray(self.offsets))
-        return [
-            ak.Array(ak.contents.ListOffsetArray(offsets, ak.contents.NumpyArray(column))) for column in flat
-        ]
+        return [ak.Array(ak.contents.ListOffsetArray(offsets, ak.contents.NumpyArray(column))) for column in flat]
 
 
 def on_gpu(array: Any) -> bool:
@@ -77,9 +75,7 @@ def flatten(columns: dict[str, Any]) -> tuple[dict[str, Any], Rows]:
             try:
                 values = _namespace(column).asarray(column)
             except ValueError as error:
-                raise InputError(
-                    f"{name} must be a flat array for one event or an awkward array for many"
-                ) from error
+                raise InputError(f"{name} must be a flat array for one event or an awkward array for many") from error
         if values.ndim != 1 or values.dtype.kind not in "iuf":
             raise InputError(
                 f"{name} must be a flat array of numbers for one event or an awkward array for many, "

@@ -73,10 +73,6 @@ def k4clue(library: Path, sample: Sample) -> Callable[[], None]:
 
     def run() -> None:
         for barrel, arrays in calls:
-            lean_cycle(
-                barrel,
-                ctypes.c_long(len(arrays[0]) - 1),
-                *(a.ctypes.data_as(ctypes.c_void_p) for a in arrays),
-            )
+            lean_cycle(barrel, ctypes.c_long(len(arrays[0]) - 1), *(a.ctypes.data_as(ctypes.c_void_p) for a in arrays))
 
     return run

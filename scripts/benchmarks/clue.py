@@ -7,17 +7,7 @@ import awkward as ak
 import numpy as np
 
 import k4jetclus
-from calo_inputs import (
-    K4CLUE_HELP,
-    PARAMETERS,
-    RECORDED,
-    Sample,
-    cld_hits,
-    count_hits,
-    k4clue,
-    repeat,
-    run_ours,
-)
+from calo_inputs import K4CLUE_HELP, PARAMETERS, RECORDED, Sample, cld_hits, count_hits, k4clue, repeat, run_ours
 from common import best_times, make_parser, print_table, processor, yardstick
 
 
@@ -51,18 +41,12 @@ def main() -> None:
     for name, sample in samples.items():
         scale = 1e9 / count_hits(sample)
         peers = [k4clue(flags.k4clue, sample)] if flags.k4clue else []
-        ours, *timed = (
-            t * scale for t in best_times(partial(run_ours, sample, threads=1), *peers, seconds=4)
-        )
-        carried = (
-            RECORDED[name] * unit * len(sample["barrel"][0]) * scale if unit and name in RECORDED else None
-        )
+        ours, *timed = (t * scale for t in best_times(partial(run_ours, sample, threads=1), *peers, seconds=4))
+        carried = RECORDED[name] * unit * len(sample["barrel"][0]) * scale if unit and name in RECORDED else None
         peer = timed[0] if timed else carried
         single = one_at_a_time(sample) * scale
         rows.append([name, ours, single, timed[0] if timed else None, carried, peer and peer / ours])
-    print_table(
-        ["ns a hit", "all events", "one event a call", "k4Clue", "k4Clue by yardstick", "ratio"], rows
-    )
+    print_table(["ns a hit", "all events", "one event a call", "k4Clue", "k4Clue by yardstick", "ratio"], rows)
 
     rows = []
     for name in RECORDED:
@@ -71,8 +55,7 @@ def main() -> None:
         rows.append([name, one / two])
     print_table(["2,000,000 hits", "two threads over one"], rows)
     print_table(
-        ["hits in one layer", "ns a hit"],
-        [[n, at_equal_density(n) * 1e9] for n in (10**3, 10**4, 10**5, 10**6)],
+        ["hits in one layer", "ns a hit"], [[n, at_equal_density(n) * 1e9] for n in (10**3, 10**4, 10**5, 10**6)]
     )
 
 

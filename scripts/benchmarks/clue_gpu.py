@@ -33,9 +33,7 @@ def as_batch_items(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
             blocks.append(np.array([x, y, z, energy]))
             continue
         plane = (np.hypot(x, y) * np.arctan2(y, x), z) if geometry == "barrel" else (x, y)
-        item = (
-            np.repeat(np.arange(len(counts)), counts) * 128 + layer + 64 * ((z > 0) & (geometry == "endcap"))
-        )
+        item = np.repeat(np.arange(len(counts)), counts) * 128 + layer + 64 * ((z > 0) & (geometry == "endcap"))
         sizes.append(np.unique(item, return_counts=True)[1])
         blocks.append(np.array([*plane, energy])[:, np.argsort(item, kind="stable")])
     return np.concatenate([[0], *sizes]).cumsum(), np.ascontiguousarray(np.concatenate(blocks, axis=1))
@@ -51,9 +49,7 @@ def cluestering(path: Path, sample: Sample) -> tuple[float, int]:
     for hits_a_call in (100_000, 500_000, 2_500_000):
         for points_a_tile in (32, 128, 1024, 16_384):
             items = max(1, round(hits_a_call * n_items / offsets[-1]))
-            if (
-                items > 65_535 or n_items * hits_a_call / points_a_tile > 1e9
-            ):  # its grid and its table of tiles
+            if items > 65_535 or n_items * hits_a_call / points_a_tile > 1e9:  # its grid and its table of tiles
                 continue
             sizes = ctypes.c_long(n_items), *pointers, ctypes.c_long(items), points_a_tile
             job = ctypes.c_void_p(library.prepare(len(columns) - 1, *sizes))
@@ -83,15 +79,11 @@ def main() -> None:
             assert all(ak.array_equal(getattr(ours, key), getattr(expected, key)) for key in vars(ours))
         resident = {g: [ak.to_backend(column, "cuda") for column in columns] for g, columns in sample.items()}
         core = best_times(partial(run_ours, sample, threads=1), seconds=0, least=2)[0]
-        gpu, without = (
-            best_times(partial(run_ours, s, device="cuda"), seconds=1)[0] for s in (sample, resident)
-        )
+        gpu, without = (best_times(partial(run_ours, s, device="cuda"), seconds=1)[0] for s in (sample, resident))
         rows.append([name, core * 1e3, gpu * 1e3, without * 1e3, core / gpu, None, None])
         if flags.cluestering:
             peer, clusters = cluestering(flags.cluestering, sample)
-            print(
-                f"{name}: {sum(ak.sum(r.status == 2) for r in found):,} clusters; CLUEstering finds {clusters:,}"
-            )
+            print(f"{name}: {sum(ak.sum(r.status == 2) for r in found):,} clusters; CLUEstering finds {clusters:,}")
             rows[-1][-2:] = peer * 1e3, peer / gpu
     header = ["one core", "GPU", "GPU, no transfers", "over one core", "CLUEstering", "over CLUEstering"]
     print_table([f"ms for {flags.hits:,} hits", *header], rows)

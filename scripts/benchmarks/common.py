@@ -72,9 +72,7 @@ def yardstick(data: Path) -> float | None:
     momenta = ak.zip(dict(zip(("px", "py", "pz", "E"), sample["p4"].astype(float).T.copy(), strict=True)))
     events = ak.unflatten(momenta, np.diff(sample["offsets"]))
     durham = fastjet.JetDefinition0Param(fastjet.ee_kt_algorithm)
-    return best_times(lambda: fastjet.ClusterSequence(events, durham).exclusive_jets(n_jets=2))[0] / len(
-        events
-    )
+    return best_times(lambda: fastjet.ClusterSequence(events, durham).exclusive_jets(n_jets=2))[0] / len(events)
 
 
 def processor() -> str:

@@ -6,9 +6,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+
 from calo_inputs import K4CLUE_HELP, RECORDED, cld_hits, k4clue
 from common import best_times, make_parser, peak_memory, print_table, processor, simulated, yardstick
-
 from k4jetclus.edm.collection import Collection
 from k4jetclus.edm.parameters import Parameters
 from k4jetclus.edm.schema import TYPES
@@ -21,7 +21,8 @@ from k4FWCore import ApplicationMgr, IOSvc
 IOSvc(Input={inputs!r}, CollectionNames=["ECALBarrel", "ECALEndcap"])
 chain = [
     CLUEClustering(
-        f"CLUE{{i}}", OutClusters=f"A{{i}}", OutCaloHits=f"B{{i}}", CLUEHitCollName=f"C{{i}}", CellIDEncoding="layer:19:9"
+        f"CLUE{{i}}", OutClusters=f"A{{i}}", OutCaloHits=f"B{{i}}",
+        CLUEHitCollName=f"C{{i}}", CellIDEncoding="layer:19:9"
     )
     for i in range({copies})
 ]
@@ -34,18 +35,14 @@ ApplicationMgr(TopAlg=chain, EvtSel="NONE", EvtMax=-1, ExtSvc=services, OutputLe
 """
 
 
-def write_options(
-    folder: Path, inputs: list[str], copies: int = 1, threads: int = 0, timed: bool = True
-) -> list[str]:
+def write_options(folder: Path, inputs: list[str], copies: int = 1, threads: int = 0, timed: bool = True) -> list[str]:
     (folder / "job.py").write_text(OPTIONS.format(inputs=inputs, copies=copies, threads=threads, timed=timed))
     return ["k4run", "job.py"]
 
 
 def timeline(folder: Path, inputs: list[str], copies: int = 1, threads: int = 0) -> np.ndarray:
     """The start and end of each call in seconds, without the first tenth, in which the kernels are loaded."""
-    subprocess.run(
-        write_options(folder, inputs, copies, threads), cwd=folder, check=True, capture_output=True
-    )
+    subprocess.run(write_options(folder, inputs, copies, threads), cwd=folder, check=True, capture_output=True)
     calls = re.findall(r"^(\d+) (\d+) CLUE\d+ ", (folder / "timeline.csv").read_text(), re.M)
     times = np.array(sorted(calls), np.int64)[len(calls) // 10 :]
     return (times - times[0, 0]) * 1e-9
@@ -63,9 +60,7 @@ def busy_time(calls: np.ndarray) -> float:
 
 def write_empty_events(path: Path, n: int) -> str:
     kind = TYPES["edm4hep::CalorimeterHit"]
-    empty = dict.fromkeys(
-        ("ECALBarrel", "ECALEndcap"), Collection(kind, np.zeros(n + 1, np.int64), kind.blank(0))
-    )
+    empty = dict.fromkeys(("ECALBarrel", "ECALEndcap"), Collection(kind, np.zeros(n + 1, np.int64), kind.blank(0)))
     with OutputFile(path, dict.fromkeys(empty, (kind, False))) as output:
         output.write(pack(n, empty))
         output.finish({"metadata": Parameters()}, {})
@@ -86,17 +81,14 @@ def main(folder: Path) -> None:
         else:
             peer = RECORDED[name] * (yardstick(flags.data) or np.nan)
         rows.append([name, ours * 1e6, peer * 1e6, peer / ours])
-    rows.append(
-        ["no hits", own_time(folder, [write_empty_events(folder / "empty.root", 5000)]) * 1e6, None, None]
-    )
+    rows.append(["no hits", own_time(folder, [write_empty_events(folder / "empty.root", 5000)]) * 1e6, None, None])
     print_table(["us an event", "under Gaudi", "k4Clue's bare lean cycle", "ratio"], rows)
 
     # Reading is serial and slower than CLUE. Eight copies of CLUE give the threads something to share.
     one, two = (min(busy_time(timeline(folder, [jets] * 10, 8, n)) for _ in range(3)) for n in (1, 2))
     print_table(["Z -> qq", "two threads over one"], [["time in CLUE", one / two]])
     sizes = [
-        [n, peak_memory(write_options(folder, [photons] * (n // 500), timed=False), folder)[1]]
-        for n in (5000, 50_000)
+        [n, peak_memory(write_options(folder, [photons] * (n // 500), timed=False), folder)[1]] for n in (5000, 50_000)
     ]
     print_table(["events", "peak memory, MB"], sizes)
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import awkward as ak
 import uproot
-from common import best_times, make_parser, peak_memory, print_table, processor, simulated
 
+from common import best_times, make_parser, peak_memory, print_table, processor, simulated
 from k4jetclus.edm.writing import COMPRESSION
 from k4jetclus.hosts.embedded import run_command
 
@@ -30,9 +30,7 @@ def uproot_alone(inputs: list[str], columns: ak.Array) -> None:
         for path in inputs:
             with uproot.open(Path(path), array_cache=None) as file:
                 table = file["events"]
-                table.arrays(
-                    **({"filter_branch": lambda b: not b.branches} if isinstance(table, uproot.TTree) else {})
-                )
+                table.arrays(**({"filter_branch": lambda b: not b.branches} if isinstance(table, uproot.TTree) else {}))
             events.extend(columns)
 
 
@@ -41,11 +39,9 @@ def main(data: Path) -> None:
     rows = []
     for name in ("cld_gamma_10GeV", "cld_zqq_91GeV"):
         path = simulated(data, name)
-        Path("copy.py").write_text(
-            f"from k4FWCore import IOSvc\nIOSvc(Input={[path] * 5!r}, Output='large.root')"
-        )
+        Path("merge_job.py").write_text(f"from k4FWCore import IOSvc\nIOSvc(Input={[path] * 5!r}, Output='large.root')")
         with contextlib.redirect_stdout(io.StringIO()):
-            run_command("k4run", ["copy.py"])
+            run_command("k4run", ["merge_job.py"])
         for label, inputs in [("TTree", [path] * 20), ("RNTuple", ["large.root"] * 4)]:
             run_job(inputs[:1])
             columns = ak.to_packed(uproot.open("clue_cld.root")["events"].arrays())
@@ -55,18 +51,8 @@ def main(data: Path) -> None:
                 partial(uproot_alone, inputs, columns),
             )
             one, every, peer = best_times(*calls)
-            rows.append(
-                [f"{name}, {label}", len(columns) * len(inputs), one, every, peer, one / peer, every / peer]
-            )
-    header = [
-        "input",
-        "events",
-        "one thread, s",
-        "all cores, s",
-        "uproot, s",
-        "one over uproot",
-        "all over uproot",
-    ]
+            rows.append([f"{name}, {label}", len(columns) * len(inputs), one, every, peer, one / peer, every / peer])
+    header = ["input", "events", "one thread, s", "all cores, s", "uproot, s", "one over uproot", "all over uproot"]
     print_table(header, rows)
 
     os.environ["NUMBA_CACHE_DIR"] = str(Path("cache").resolve())

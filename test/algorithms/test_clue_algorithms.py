@@ -61,13 +61,7 @@ def test_errors_add_in_gev_and_the_hottest_hit_labels_the_cluster():
     found = cluster(endcap=hits)
     assert (found["CLUEClusters"][0].energyError, found["CLUEClusters"][0]["type"]) == (0.5, 8)
     as_hit = found["CLUEClustersAsHits"][0]
-    assert (as_hit.cellID >> 32, as_hit.energy, as_hit.energyError, as_hit.time, as_hit["type"]) == (
-        2,
-        3,
-        0.5,
-        2,
-        8,
-    )
+    assert (as_hit.cellID >> 32, as_hit.energy, as_hit.energyError, as_hit.time, as_hit["type"]) == (2, 3, 0.5, 2, 8)
 
 
 def test_hits_without_positive_energy_have_no_weight():
@@ -82,10 +76,7 @@ def test_hits_without_positive_energy_have_no_weight():
 
 @pytest.mark.parametrize("member", ["energy", "energyError", "time", "position.y"])
 def test_nan_names_the_hit(member):
-    inputs = {
-        "ECALBarrel": make_hits([], [hit(1, 1, 1, 1)]),
-        "ECALEndcap": make_hits([], [hit(1, 1, 1, 1)] * 2),
-    }
+    inputs = {"ECALBarrel": make_hits([], [hit(1, 1, 1, 1)]), "ECALEndcap": make_hits([], [hit(1, 1, 1, 1)] * 2)}
     inputs["ECALEndcap"].data[member][1] = np.nan
     with pytest.raises(InputError, match=rf"event 1: ECALEndcap\[1\] has {member} = nan"):
         execute(CLUEClustering("CLUE"), inputs)
@@ -95,13 +86,9 @@ def test_nan_names_the_hit(member):
 def test_clusters_hits_and_statuses_agree(jets, kind, properties):
     outputs = {name: to_awkward(c) for name, c in execute(kind("CLUE", **properties), *jets).items()}
     for event in range(3):
-        hits = {
-            collection_id(name): to_awkward(jets[0][name])[event].tolist()
-            for name in ("ECALBarrel", "ECALEndcap")
-        }
+        hits = {collection_id(name): to_awkward(jets[0][name])[event].tolist() for name in ("ECALBarrel", "ECALEndcap")}
         statuses = {
-            (s["hit"]["collectionID"], s["hit"]["index"]): s
-            for s in outputs["CLUECalorimeterHits"][event].tolist()
+            (s["hit"]["collectionID"], s["hit"]["index"]): s for s in outputs["CLUECalorimeterHits"][event].tolist()
         }
         assert len(statuses) == sum(map(len, hits.values()))
         for (id_, index), status in statuses.items():
@@ -118,13 +105,9 @@ def test_clusters_hits_and_statuses_agree(jets, kind, properties):
             weights = np.maximum(0, 2.9 + np.log(energy / energy.sum()))
             weights = weights if weights.any() else energy
             assert found["energy"] == pytest.approx(energy.sum(), rel=1e-6)
-            assert list(found["position"].values()) == pytest.approx(
-                np.average(position, 0, weights), abs=1e-3
-            )
+            assert list(found["position"].values()) == pytest.approx(np.average(position, 0, weights), abs=1e-3)
             spread = np.cov(position.T, aweights=weights, ddof=0) * (weights**2).sum() / weights.sum() ** 2
-            assert found["positionError"]["values"] == pytest.approx(
-                spread[np.tril_indices(3)], rel=1e-4, abs=1e-6
-            )
+            assert found["positionError"]["values"] == pytest.approx(spread[np.tril_indices(3)], rel=1e-4, abs=1e-6)
         assert {(s["status"], s["clusterIndex"]) for s in statuses.values()} == {(0, -1)}
     assert ak.array_equal(outputs["CLUEClustersAsHits"].energy, outputs["CLUEClusters"].energy)
 
@@ -136,34 +119,24 @@ def test_shuffled_hits_give_the_same_bits(jets, kind, properties):
         events = event_of_each(collections[name].offsets)
         order = np.lexsort((np.random.default_rng(0).random(len(events)), events))
         collections[name].data = take(collections[name].data, order)
-    shuffled, straight = (
-        execute(kind("CLUE", **properties), *given) for given in ((collections, metadata), jets)
-    )
+    shuffled, straight = (execute(kind("CLUE", **properties), *given) for given in ((collections, metadata), jets))
     for name in ("CLUEClusters", "CLUEClustersAsHits"):
         assert shuffled[name].data.tobytes() == straight[name].data.tobytes()
 
 
 @pytest.mark.parametrize(
     ("kind", "properties", "geometry"),
-    [
-        (CLUEClustering3D, {}, "3d"),
-        (CLUEClustering3D, {"coordinate": "Polar"}, "polar"),
-        (CLUEClustering4D, {}, "4d"),
-    ],
+    [(CLUEClustering3D, {}, "3d"), (CLUEClustering3D, {"coordinate": "Polar"}, "polar"), (CLUEClustering4D, {}, "4d")],
 )
 def test_in_depth_equals_plain_version(kind, properties, geometry):
     rng = np.random.default_rng(5)
-    x, y, z, time = rng.normal([[2000], [0], [2000], [0]], [[50], [50], [50], [0.1]], (4, 400)).astype(
-        np.float32
-    )
+    x, y, z, time = rng.normal([[2000], [0], [2000], [0]], [[50], [50], [50], [0.1]], (4, 400)).astype(np.float32)
     energy = rng.exponential(0.02, 400).astype(np.float32)
     hits = [hit(*row[:4], time=row[4]) for row in zip(x, y, z, energy, time, strict=True)]
     settings = {"FollowerDistance": 60, "SeedCriticalDistance": 40, "NeighbourWeight": 0.7}
     found = cluster(hits[:150], hits[150:], kind, **properties, **settings)
     options = {"dc": 30, "rhoc": 0.1, "outlier_factor": 2, "seed_distance": 40, "kernel": 0.7}
-    plain = plain_clue(
-        x, y, z, energy, None, geometry=geometry, time=time if geometry == "4d" else None, **options
-    )
+    plain = plain_clue(x, y, z, energy, None, geometry=geometry, time=time if geometry == "4d" else None, **options)
     assert found["CLUECalorimeterHits"].clusterIndex.tolist() == plain.cluster.tolist()
     assert plain.cluster.max() > 0 and len(found["CLUEClustersAsHits"]) == 0
 
@@ -190,12 +163,8 @@ def test_layers_sides_and_collections_never_mix():
 
 def test_any_names_and_each_collection_its_own_encoding():
     inputs = {name: make_hits([hit(2000, 0, 0, 1) | {"cellID": 0x321}]) for name in ("Endcap", "b", "Barrel")}
-    metadata = metadata_for(
-        {"Endcap": "system:4,layer:4", "b": "system:4,row:4,layer:4", "Barrel": "system:4,layer:8"}
-    )
-    algorithm = CLUEClustering(
-        "CLUE", BarrelCaloHitsCollection=["Endcap", "b"], EndcapCaloHitsCollection="Barrel"
-    )
+    metadata = metadata_for({"Endcap": "system:4,layer:4", "b": "system:4,row:4,layer:4", "Barrel": "system:4,layer:8"})
+    algorithm = CLUEClustering("CLUE", BarrelCaloHitsCollection=["Endcap", "b"], EndcapCaloHitsCollection="Barrel")
     found = execute(algorithm, inputs, metadata)["CLUECalorimeterHits"].data
     assert (found["layer"].tolist(), found["region"].tolist()) == ([2, 3, 0x32], [0, 0, 1])
     assert metadata.get("CLUEClustersAsHits__CellIDEncoding") == ["system:0:4"]
@@ -216,9 +185,7 @@ def test_encoding_is_passed_on_or_missed():
 
 def test_defaults_are_the_papers_and_an_empty_event_is_empty():
     algorithm = CLUEClustering("CLUE")
-    assert [algorithm.CriticalDistance, algorithm.MinLocalDensity, algorithm.OutlierDeltaFactor] == list(
-        CLD.values()
-    )
+    assert [algorithm.CriticalDistance, algorithm.MinLocalDensity, algorithm.OutlierDeltaFactor] == list(CLD.values())
     assert [len(collection) for collection in cluster().values()] == [0, 0, 0]
 
 

@@ -49,9 +49,7 @@ def centres(hits):
 
 def turned(collection, angles):
     data = collection.data.copy()
-    position = (data["position.x"] + 1j * data["position.y"]) * np.exp(
-        1j * angles[event_of_each(collection.offsets)]
-    )
+    position = (data["position.x"] + 1j * data["position.y"]) * np.exp(1j * angles[event_of_each(collection.offsets)])
     data["position.x"], data["position.y"] = position.real, position.imag
     return dataclasses.replace(collection, data=data)
 
@@ -91,15 +89,9 @@ def test_ecal_and_hcal_join_and_nothing_is_lost():
     )
     made = execute(hcal, collections, metadata) | execute(CLUEClustering("ECAL"), collections, metadata)
     names = ["CLUEClusters", "HCALClusters"]
-    found = {
-        n: to_awkward(c) for n, c in execute(CLUEShowerBuilder("Showers", InputClusters=names), made).items()
-    }
-    for event, (showers, particles) in enumerate(
-        zip(found["CLUEShowers"], found["CLUEParticles"], strict=True)
-    ):
-        left = {
-            (collection_id(n), i): c for n in names for i, c in enumerate(to_awkward(made[n])[event].tolist())
-        }
+    found = {n: to_awkward(c) for n, c in execute(CLUEShowerBuilder("Showers", InputClusters=names), made).items()}
+    for event, (showers, particles) in enumerate(zip(found["CLUEShowers"], found["CLUEParticles"], strict=True)):
+        left = {(collection_id(n), i): c for n in names for i, c in enumerate(to_awkward(made[n])[event].tolist())}
         for number, (shower, particle) in enumerate(zip(showers.tolist(), particles.tolist(), strict=True)):
             members = [left.pop((ref["collectionID"], ref["index"])) for ref in shower["clusters"]]
             energy = [member["energy"] for member in members]

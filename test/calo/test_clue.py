@@ -38,9 +38,7 @@ def test_equals_plain_version_for_any_parameters(seed):
     hits = random_hits(seed, 900, geometry, spread=10 ** rng.uniform(1, 3))
     hits["x"] += 900 * (seed % 2)  # on the axis, where phi means little
     options = {"dc": rng.uniform(3, 80), "rhoc": rng.uniform(0, 0.1), "outlier_factor": rng.uniform(0.3, 5)}
-    assert_matches_plain(
-        hits, geometry=geometry, **options, kernel=rng.random(), seed_distance=rng.uniform(3, 150)
-    )
+    assert_matches_plain(hits, geometry=geometry, **options, kernel=rng.random(), seed_distance=rng.uniform(3, 150))
 
 
 @pytest.mark.parametrize("n", [60, 1500])
@@ -72,9 +70,7 @@ def test_equals_plain_version_on_simulation(sample, collection, geometry, offset
 
 def decided(d, layer, rho, delta, nearest, tolerance, rho_tolerance=0.0):
     """The hits whose chain of nearest highers has no tie in density or distance."""
-    rivals = (
-        (layer[:, None] == layer) & ~np.eye(len(d), dtype=bool) & (rho >= rho[:, None] * (1 - rho_tolerance))
-    )
+    rivals = (layer[:, None] == layer) & ~np.eye(len(d), dtype=bool) & (rho >= rho[:, None] * (1 - rho_tolerance))
     close = rivals & (d <= np.minimum(delta, 1e3)[:, None] + tolerance)
     equal = (close & (rho <= rho[:, None] * (1 + rho_tolerance))).any(axis=1)
     sure = ~equal & (close.sum(axis=1) <= 1)
@@ -90,9 +86,7 @@ def same_partition(a, b):
 
 @pytest.mark.parametrize(("geometry", "collection"), [("barrel", "ECALBarrel"), ("endcap", "ECALEndcap")])
 def test_equals_k4clue(geometry, collection):
-    reference = {
-        n.removeprefix(f"{geometry}_"): v for n, v in np.load(DATA / "cld_gamma_10GeV.k4clue.npz").items()
-    }
+    reference = {n.removeprefix(f"{geometry}_"): v for n, v in np.load(DATA / "cld_gamma_10GeV.k4clue.npz").items()}
     events = simulated_hits("cld_gamma_10GeV", collection, 19, 9)
     batch, compared = clue(**events, geometry=geometry, **CLD), 0
     for i, (begin, end) in enumerate(itertools.pairwise(reference["offsets"])):
@@ -121,16 +115,9 @@ def test_equals_outputs_of_2020(full_data):
     assert len(paths) == 10
     for path in paths:
         dc, outlier_distance, seed_distance, rhoc = map(float, path.stem.split("_")[-4:])
-        x, y = np.loadtxt(path.parents[1] / "input" / f"{path.stem.rsplit('_', 4)[0]}.csv", delimiter=",").T[
-            :2
-        ]
+        x, y = np.loadtxt(path.parents[1] / "input" / f"{path.stem.rsplit('_', 4)[0]}.csv", delimiter=",").T[:2]
         rho, delta, _, is_seed, labels = np.loadtxt(path, delimiter=",", skiprows=1).T[5:]
-        options = {
-            "dc": dc,
-            "rhoc": rhoc,
-            "outlier_factor": outlier_distance / dc,
-            "seed_distance": seed_distance,
-        }
+        options = {"dc": dc, "rhoc": rhoc, "outlier_factor": outlier_distance / dc, "seed_distance": seed_distance}
         ours = clue(**flat_hits(x, y, np.ones(len(x))), geometry="endcap", kernel=1, **options)
         np.testing.assert_array_equal(ours.rho, rho)
         delta = np.where(delta == 999, np.inf, delta)
@@ -164,15 +151,11 @@ def test_order_of_hits_does_not_matter(geometry, on_grid, n):
 
 
 def test_batch_and_threads_do_not_matter():
-    events = [
-        random_hits(seed, n, "barrel") for seed, n in enumerate([0, 30_000, 5, 0, 20_000, 400, 15_000, 0])
-    ]
+    events = [random_hits(seed, n, "barrel") for seed, n in enumerate([0, 30_000, 5, 0, 20_000, 400, 15_000, 0])]
     batch = clue(**as_events(events), geometry="barrel", **CLD, threads=1)
     assert_identical(clue(**as_events(events), geometry="barrel", **CLD, threads=3), batch)
     for i, event in enumerate(events):
-        assert_identical(
-            clue(**event, geometry="barrel", **CLD), ClueResult(*(c[i] for c in vars(batch).values()))
-        )
+        assert_identical(clue(**event, geometry="barrel", **CLD), ClueResult(*(c[i] for c in vars(batch).values())))
 
 
 @pytest.mark.parametrize("geometry", ["barrel", "endcap", "3d", "polar"])
@@ -230,18 +213,11 @@ def test_long_chain_and_a_distant_hit():
 
 def test_forms_of_awkward_input():
     events = as_events([random_hits(seed, n, "endcap") for seed, n in enumerate([20, 0, 30, 10])])
-    for select in (
-        lambda c: c[1:],
-        lambda c: c[::-1],
-        lambda c: c[events["energy"] > 0.005],
-        lambda c: c[:0],
-    ):
+    for select in (lambda c: c[1:], lambda c: c[::-1], lambda c: c[events["energy"] > 0.005], lambda c: c[:0]):
         chosen = {name: select(column) for name, column in events.items()}
         result = clue(**chosen, geometry="endcap", **CLD)
         assert result.cluster.tolist() == [
-            clue(
-                **{name: column[i] for name, column in chosen.items()}, geometry="endcap", **CLD
-            ).cluster.tolist()
+            clue(**{name: column[i] for name, column in chosen.items()}, geometry="endcap", **CLD).cluster.tolist()
             for i in range(len(chosen["x"]))
         ]
     nothing = ak.Array([[], []])

@@ -35,9 +35,7 @@ def compare(hits, **options):
 @without_device
 def test_in_the_simulator():
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]
-    done = subprocess.run(
-        command, env=os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}, capture_output=True, text=True
-    )
+    done = subprocess.run(command, env=os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}, capture_output=True, text=True)
     assert done.returncode == 0 and " passed" in done.stdout, done.stdout
 
 
@@ -92,9 +90,7 @@ def test_device_property(monkeypatch):
 def test_pieces_of_a_large_batch(monkeypatch):
     monkeypatch.setattr(gpu_launch, "PIECE", 500)
     sizes = [0, 3000, 0, 0, *np.random.default_rng(0).integers(0, 400, 100), 0]
-    compare(
-        as_events([random_hits(seed, n, "barrel") for seed, n in enumerate(sizes)]), geometry="barrel", **CLD
-    )
+    compare(as_events([random_hits(seed, n, "barrel") for seed, n in enumerate(sizes)]), geometry="barrel", **CLD)
 
 
 @needs_hardware
@@ -118,9 +114,7 @@ def test_device_arrays_stay_on_the_device():
         clue(**strided, geometry="barrel", **CLD)
 
     events = as_events([hits, random_hits(1, 0, "barrel"), random_hits(2, 90, "barrel")])
-    result = clue(
-        **{n: ak.to_backend(c, "cuda") for n, c in events.items()}, geometry="barrel", **CLD, device="cuda"
-    )
+    result = clue(**{n: ak.to_backend(c, "cuda") for n, c in events.items()}, geometry="barrel", **CLD, device="cuda")
     assert ak.backend(result.cluster) == "cuda"
     on_host = k4jetclus.ClueResult(*(ak.to_backend(column, "cpu") for column in vars(result).values()))
     assert_identical(on_host, clue(**events, geometry="barrel", **CLD))

@@ -81,9 +81,7 @@ def test_random_collections_survive_writing(seed):
     collections = {}
     for name in [*TYPES.definitions["edm4hep"]["datatypes"], "k4jetclus::CLUECalorimeterHit", "double"]:
         kind, offsets = TYPES[name], offsets_from(rng.integers(0, 3, 4))
-        made = collections[name.rpartition(":")[2]] = Collection(
-            kind, offsets, random(kind.dtype, offsets[-1])
-        )
+        made = collections[name.rpartition(":")[2]] = Collection(kind, offsets, random(kind.dtype, offsets[-1]))
         for member, element in kind.lists.items():
             each = 1 if member in kind.single else int(rng.integers(3))
             made.lists[member] = Jagged(each * offsets, random(dtype_of(element), each * offsets[-1]))
@@ -95,9 +93,7 @@ def test_random_collections_survive_writing(seed):
         pairs = [(Jagged(back.offsets, back.data), Jagged(written.offsets, written.data))]
         for one, other in pairs + [(back.lists[member], written.lists[member]) for member in written.lists]:
             assert one.offsets.tolist() == other.offsets.tolist()
-            assert all(
-                one.values[m].tobytes() == other.values[m].tobytes() for m in one.values.dtype.names or [...]
-            )
+            assert all(one.values[m].tobytes() == other.values[m].tobytes() for m in one.values.dtype.names or [...])
     assert not collections
 
 
@@ -135,10 +131,7 @@ def test_damage_is_named(source):
 
 
 def test_every_public_file_is_copied_or_explained(full_data):
-    refused = {
-        "EDM4hep_example_RNTuple.root": "experimental RNTuple",
-        "gev91ee_zboson_100events.root": "no 'events'",
-    }
+    refused = {"EDM4hep_example_RNTuple.root": "experimental RNTuple", "gev91ee_zboson_100events.root": "no 'events'"}
     for path in (full_data / "public").glob("*/*.root"):
         if path.name in refused:
             with pytest.raises(InputError, match=refused[path.name]):
@@ -150,17 +143,12 @@ def test_every_public_file_is_copied_or_explained(full_data):
 def test_old_members_and_relations_are_upgraded(full_data, capsys):
     path = full_data / "public/k4Clue/clic_gamma_10GeV.root"
     run("clue_clicdet.py", "--IOSvc.Input", path, "--IOSvc.Output", "new.root")
-    assert (
-        "SiTracks_Refitted: only in the input, because today's edm4hep::Track has no dEdx"
-        in capsys.readouterr().out
-    )
+    assert "SiTracks_Refitted: only in the input, because today's edm4hep::Track has no dEdx" in capsys.readouterr().out
     old = uproot.open(path)["events"]
     particles, clusters = read("new.root", "PandoraPFOs"), read("new.root", "PandoraClusters")
     assert particles.PDG.tolist() == old["PandoraPFOs.type"].array().tolist()
     assert clusters.iPhi.tolist() == old["PandoraClusters.phi"].array().tolist()
-    assert (
-        clusters.positionError["values"].tolist() == old["PandoraClusters.positionError[6]"].array().tolist()
-    )
+    assert clusters.positionError["values"].tolist() == old["PandoraClusters.positionError[6]"].array().tolist()
     assert ak.flatten(clusters.hits.index, axis=2).tolist() == old["PandoraClusters#1.index"].array().tolist()
     assert ak.all(particles.clusters.collectionID == collection_id("PandoraClusters"))
     links = read("new.root", "RecoMCTruthLink")

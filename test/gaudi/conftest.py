@@ -64,20 +64,13 @@ def stack():
     environment = dict(os.environ)
     if script := os.environ.get("K4JETCLUS_STACK"):
         dump = "import json, os; print(json.dumps(dict(os.environ)))"
-        sourcing = [
-            "bash",
-            "-c",
-            'script=$1 python=$2 dump=$3; set --; . "$script" >&2; "$python" -I -c "$dump"',
-            "-",
-        ]
+        sourcing = ["bash", "-c", 'script=$1 python=$2 dump=$3; set --; . "$script" >&2; "$python" -I -c "$dump"', "-"]
         environment = json.loads(subprocess.check_output([*sourcing, script, sys.executable, dump]))
     elif not shutil.which("gaudirun.py"):
         pytest.skip("no Key4hep stack: set one up, or name its set-up script in K4JETCLUS_STACK")
     # scripts/run puts its own environment first, and its k4run and python are not the stack's.
     own = str(ROOT / ".venv" / "bin")
-    environment["PATH"] = os.pathsep.join(
-        folder for folder in environment["PATH"].split(os.pathsep) if folder != own
-    )
+    environment["PATH"] = os.pathsep.join(folder for folder in environment["PATH"].split(os.pathsep) if folder != own)
     return Shell(environment)
 
 
@@ -100,9 +93,7 @@ def builder(stack, workspace):
     shell = stack.with_paths(PATH=[venv / "bin"], PYTHONPATH=venv.glob("lib/python*/site-packages"))
     shell.environment["VIRTUAL_ENV"] = str(venv)
     if shell.call(*check, check=False).returncode:
-        shell.call(
-            "pip", "install", *tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-        )
+        shell.call("pip", "install", *tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
     return shell
 
 
@@ -129,6 +120,4 @@ def with_downstream(gaudi, tmp_path_factory):
     build = tmp_path_factory.mktemp("downstream")
     gaudi.call("cmake", "-S", Path(__file__).with_name("downstream"), "-B", build)
     gaudi.call("cmake", "--build", build)
-    return gaudi.with_paths(
-        LD_LIBRARY_PATH=[build], GAUDI_PLUGIN_PATH=[build], PYTHONPATH=[build / "genConfDir"]
-    )
+    return gaudi.with_paths(LD_LIBRARY_PATH=[build], GAUDI_PLUGIN_PATH=[build], PYTHONPATH=[build / "genConfDir"])

@@ -8,9 +8,9 @@ from pathlib import Path
 import awkward as ak
 import numpy as np
 import pytest
-from jobs import DATA, contents, copy_file, hit, load, make_hits, run, write_file
 
 import k4jetclus
+from jobs import DATA, contents, copy_file, hit, load, make_hits, run, write_file
 from k4jetclus import read, shipped
 from k4jetclus.algorithms import algorithm_class, algorithm_modules
 from k4jetclus.edm.schema import collection_id
@@ -116,7 +116,8 @@ def test_between_cpp_algorithms(with_downstream, threaded):
 from Configurables import CLUEClustering, CLUEShowerBuilder, HandleHitMaker, HitMaker, ShowerUser
 from k4FWCore import ApplicationMgr, IOSvc
 IOSvc(Input=[{PHOTONS!r}], Output="chain.root")
-clue = CLUEClustering(BarrelCaloHitsCollection="Reversed", EndcapCaloHitsCollection="FromHandle", CellIDEncoding="layer:19:9")
+clue = CLUEClustering(BarrelCaloHitsCollection="Reversed", EndcapCaloHitsCollection="FromHandle")
+clue.CellIDEncoding = "layer:19:9"
 of_singles = CLUEShowerBuilder("OfSingles", InputClusters="Single", OutputShowers="OfSingles", OutputParticles="")
 chain = [HitMaker(), HandleHitMaker(), of_singles, clue, CLUEShowerBuilder(), ShowerUser()]
 ApplicationMgr(TopAlg=chain[::{-1 if threaded else 1}], EvtSel="NONE", EvtMax=-1)
@@ -168,9 +169,7 @@ def test_failures_are_messages(gaudi, flags, message):
     write_file("nan.root", hits)
     write_file("bare.root", hits, {})
     Path("threads.py").write_text(THREADS)
-    Path("broken.py").write_text(
-        "import k4jetclus.algorithms.clue as m\nm.CLUEClustering.execute = lambda *_: 1 / 0"
-    )
+    Path("broken.py").write_text("import k4jetclus.algorithms.clue as m\nm.CLUEClustering.execute = lambda *_: 1 / 0")
     done = gaudi.call("k4run", shipped.OPTIONS / "clue_cld.py", *flags.split(), check=False)
     assert 0 < done.returncode < 128 and "segmentation" not in done.stdout
     assert re.search(f"CLUE +ERROR .*{message}", done.stdout), done.stdout[-3000:]
@@ -188,9 +187,7 @@ def test_read_only_prefix(gaudi, builder, prefix):
     bound = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"] if os.geteuid() == 0 else []
     try:
         options = frozen / "share/k4jetclus/options/clue_cld.py"
-        builder.with_package(frozen).call(
-            *bound, "k4run", options, XDG_CACHE_HOME=str(Path("cache").resolve())
-        )
+        builder.with_package(frozen).call(*bound, "k4run", options, XDG_CACHE_HOME=str(Path("cache").resolve()))
     finally:
         gaudi.call("chmod", "-R", "u+w", frozen)
     assert len(read("clue_cld.root", "CLUEClusters")) == 20
@@ -216,9 +213,7 @@ def test_python_users_get_the_extension_type(gaudi):
         "frame = podio.reading.get_reader('clue_cld.root').get('events')[1]\n"
         "print(json.dumps([[h.getRho(), h.getHit().getEnergy()] for h in frame.get('CLUECalorimeterHits')]))"
     )
-    energy = [
-        e for name in ("ECALBarrel", "ECALEndcap") for e in read("clue_cld.root", name).energy[1].tolist()
-    ]
+    energy = [e for name in ("ECALBarrel", "ECALEndcap") for e in read("clue_cld.root", name).energy[1].tolist()]
     assert found == np.transpose([read("clue_cld.root", "CLUECalorimeterHits").rho[1], energy]).tolist()
 
 
@@ -234,9 +229,7 @@ def test_podio_without_our_dictionary(stack, gaudi):
             "options = reader.get('configuration_metadata')[0].get_parameter('gaudiConfigOptions')\n"
             "print(json.dumps([sums, str(encoding), [str(line) for line in options]]))"
         )
-        np.testing.assert_allclose(
-            ak.ravel(found[0]), ak.ravel(read(path, "CLUEParticles").energy), rtol=1e-6
-        )
+        np.testing.assert_allclose(ak.ravel(found[0]), ak.ravel(read(path, "CLUEParticles").energy), rtol=1e-6)
         assert "layer:9" in found[1] and any("CLUE.CriticalDistance" in line for line in found[2])
 
 

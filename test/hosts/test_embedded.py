@@ -36,10 +36,7 @@ def test_options_cluster_their_detectors_photons(name, least, capsys):
     total = sum(c.data["energy"].sum() for n, c in collections.items() if n.upper().startswith("ECAL"))
     assert least * total < collections["CLUEClusters"].data["energy"].sum() < total
     assert f"{len(collections['CLUEClusters'].data):,}" in summary and f"clue_{name}.root" in summary
-    particles, truth = (
-        read(f"clue_{name}.root", "CLUEParticles"),
-        read(f"clue_{name}.root", "MCParticles")[:, 0],
-    )
+    particles, truth = (read(f"clue_{name}.root", "CLUEParticles"), read(f"clue_{name}.root", "MCParticles")[:, 0])
     leading = ak.firsts(particles[ak.argmax(particles.energy, axis=1, keepdims=True)])
     cosine = sum(leading.momentum[axis] * truth.momentum[axis] for axis in "xyz") / leading.energy / 10
     assert np.median(np.arccos(np.minimum(cosine.tolist(), 1))) < 2e-3
@@ -79,18 +76,10 @@ ApplicationMgr(TopAlg=[clue], EvtMax=2, OutputLevel=WARNING)
     flags = ["--IOSvc.Input", SAMPLE, "--CLUE.CriticalDistance", 20, "--CLUE.SaveClustersAsHits", "False"]
     run("job.py", "--name", "Yours", *flags)
     collections, metadata = load("né w/out: 1.root")
-    assert set(collections) == {
-        "ECALBarrel",
-        "ECALEndcap",
-        "Yours",
-        "CLUEClustersAsHits",
-        "CLUECalorimeterHits",
-    }
+    assert set(collections) == {"ECALBarrel", "ECALEndcap", "Yours", "CLUEClustersAsHits", "CLUECalorimeterHits"}
     assert collections["CLUEClustersAsHits"].offsets.tolist() == [0, 0, 0]
     assert metadata.get("run", "Int") == [3]
-    stored = (
-        uproot.open(Path("né w/out: 1.root"))["configuration_metadata"].arrays().GPStringValues[0, 0].tolist()
-    )
+    stored = uproot.open(Path("né w/out: 1.root"))["configuration_metadata"].arrays().GPStringValues[0, 0].tolist()
     assert 'CLUE.CriticalDistance = "20.0"\n' in stored
 
 
@@ -117,9 +106,7 @@ def test_subset_input_points_at_the_parent():
     clusters = read("clue_cld.root", "CLUEClusters")
     assert clusters.hits.index.tolist() == [[[4], [3], [1]], []]
     assert ak.all(clusters.hits.collectionID == collection_id("All"))
-    with pytest.raises(
-        k4jetclus.InputError, match="entry 0: the subset 'ECALEndcap' points into a collection that"
-    ):
+    with pytest.raises(k4jetclus.InputError, match="entry 0: the subset 'ECALEndcap' points into a collection that"):
         read("clue_cld.root", "ECALEndcap")
 
 
@@ -158,14 +145,8 @@ def bad_files():
         ("--IOSvc.OutputType ROOT", "podio-ttree-to-rntuple --reverse"),
         ("--IOSvc.FirstEventEntry 20", "the input has 20 events"),
         ("--IOSvc.CollectionNames ECALBarrel", "'ECALEndcap', which IOSvc.CollectionNames leaves out"),
-        (
-            "--CLUE.BarrelCaloHitsCollection ECalBarel",
-            "no collection 'ECalBarel' for CLUE; did you mean 'ECALBarrel'",
-        ),
-        (
-            "--CLUE.BarrelCaloHitsCollection MCParticles",
-            "to hold edm4hep::CalorimeterHit, but it holds edm4hep::MCP",
-        ),
+        ("--CLUE.BarrelCaloHitsCollection ECalBarel", "no collection 'ECalBarel' for CLUE; did you mean 'ECALBarrel'"),
+        ("--CLUE.BarrelCaloHitsCollection MCParticles", "to hold edm4hep::CalorimeterHit, but it holds edm4hep::MCP"),
         ("--CLUE.CriticalDistanse 3", "did you mean '--CLUE.CriticalDistance'"),
         ("--CLUE.CriticalDistance 0", "CLUE.CriticalDistance must be positive"),
         ("--CLUE.CriticalDistance 1,5", "invalid float value: '1,5'"),
@@ -187,10 +168,7 @@ def test_bad_input_gives_one_line_and_loses_nothing(flags, message):
     [
         ("CLUEClustering(CriticalDistanc=1)", "job.py, line 3: .*did you mean 'CriticalDistance'"),
         ("CLUEClustering().MinLocalDensity = 'high'", "must be a number"),
-        (
-            "from Configurables import DDPandoraPFA",
-            "has no 'DDPandoraPFA', and other packages' components need",
-        ),
+        ("from Configurables import DDPandoraPFA", "has no 'DDPandoraPFA', and other packages' components need"),
         ("1 / 0", "job.py, line 3: ZeroDivisionError"),
         ("def", "job.py: SyntaxError"),
         ("ApplicationMgr(TopAlg=[IOSvc()])", "'IOSvc' is not an algorithm"),
@@ -226,9 +204,7 @@ def test_stopped_job_leaves_the_earlier_output(stop):
 
 def test_full_disk_leaves_nothing():
     run("clue_cld.py", "--IOSvc.Output", "")  # so that the limited job has nothing to compile
-    done = subprocess.run(
-        ["sh", "-c", 'ulimit -f 100; exec "$@"', "-", *COMMAND], capture_output=True, text=True
-    )
+    done = subprocess.run(["sh", "-c", 'ulimit -f 100; exec "$@"', "-", *COMMAND], capture_output=True, text=True)
     assert (
         done.returncode == 1
         and done.stderr == "k4jetclus run: error: clue_cld.root: cannot be written: File too large\n"
@@ -250,7 +226,4 @@ def test_k4run_hands_over_to_key4heps():
     Path("k4run").write_text("#!/bin/sh\n# k4FWCore\necho theirs $@\n")
     Path("k4run").chmod(0o755)
     command = [sys.executable, "-c", "from k4jetclus.cli import k4run; k4run()", "job.py", "-n", "1"]
-    assert (
-        subprocess.check_output(command, env=os.environ | {"PATH": str(Path.cwd())})
-        == b"theirs job.py -n 1\n"
-    )
+    assert subprocess.check_output(command, env=os.environ | {"PATH": str(Path.cwd())}) == b"theirs job.py -n 1\n"

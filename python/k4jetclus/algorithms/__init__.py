@@ -15,9 +15,7 @@ def algorithm_modules() -> dict[str, str]:
     return {
         name: path.stem
         for path in sorted(Path(__file__).parent.glob("*.py"))
-        for name in re.findall(
-            r"^class ([A-Z]\w*)\((?:Algorithm|_\w+)\)", path.read_text(encoding="utf-8"), re.M
-        )
+        for name in re.findall(r"^class ([A-Z]\w*)\((?:Algorithm|_\w+)\)", path.read_text(encoding="utf-8"), re.M)
     }
 
 

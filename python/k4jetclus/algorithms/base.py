@@ -33,9 +33,7 @@ class Algorithm:
 
     @classmethod
     def properties(cls) -> dict[str, Property]:
-        return {
-            k: v for base in reversed(cls.__mro__) for k, v in vars(base).items() if isinstance(v, Property)
-        }
+        return {k: v for base in reversed(cls.__mro__) for k, v in vars(base).items() if isinstance(v, Property)}
 
     def _collections(self, role: type[Collections]) -> dict[str, Collections]:
         found: dict[str, Collections] = {}
@@ -49,9 +47,7 @@ class Algorithm:
 
     def check_input(self, name: str, type_name: str) -> None:
         if type_name not in (wanted := self.inputs[name].types):
-            raise InputError(
-                f"{self.name} needs '{name}' to hold {' or '.join(wanted)}, but it holds {type_name}"
-            )
+            raise InputError(f"{self.name} needs '{name}' to hold {' or '.join(wanted)}, but it holds {type_name}")
 
     def initialize(self, metadata: Metadata) -> None:
         """Called once, before the first event."""

@@ -57,13 +57,9 @@ def _check_length_or_unset(name: str, value: float) -> None:
 
 
 class _CLUE(Algorithm):
-    CLUEHitCollName = Writes(
-        "CLUECalorimeterHits", CLUE_HIT.name, "Each hit's density, separation and status"
-    )
+    CLUEHitCollName = Writes("CLUECalorimeterHits", CLUE_HIT.name, "Each hit's density, separation and status")
     SeedCriticalDistance = Property(
-        -1.0,
-        "A seed has no higher hit within this distance, mm; negative: CriticalDistance",
-        _check_length_or_unset,
+        -1.0, "A seed has no higher hit within this distance, mm; negative: CriticalDistance", _check_length_or_unset
     )
     NeighbourWeight = Property(0.5, "The weight of a neighbour's energy in the density", check_weight)
     Device = Property("cpu", "Where CLUE runs, with the same result: cpu, cuda", check_device)
@@ -83,10 +79,9 @@ class _CLUE(Algorithm):
         """`parts` has each input's part (see clue_rules) and region."""
         self._outputs = outputs
         self._save_as_hits = True
+        self._timed = any(part % rules.SPACES == rules.SPACETIME for part, _ in parts.values())
         seed_distance = dc if self.SeedCriticalDistance < 0 else self.SeedCriticalDistance
-        self._settings = make_settings(
-            dc, rhoc, seed_distance, outlier_distance, self.NeighbourWeight, angle_scale
-        )
+        self._settings = make_settings(dc, rhoc, seed_distance, outlier_distance, self.NeighbourWeight, angle_scale)
         self._sources = np.zeros(len(parts), _SOURCE)
         encodings = []
         for number, name in enumerate(self.inputs):
@@ -113,59 +108,47 @@ class _CLUE(Algorithm):
                 f"{self.name}: the metadata has no cellID encoding for '{name}'; give one as {self.name}.CellIDEncoding"
             )
         raise InputError(
-            f"{self.name}.LayerField: the cellID of '{name}' has no '{self.LayerField}'; {suggest(self.LayerField, fields)}"
+            f"{self.name}.LayerField: the cellID of '{name}' has no '{self.LayerField}'; "
+            + suggest(self.LayerField, fields)
         )
 
     def execute(self, batch: Mapping[str, Collection]) -> dict[str, Collection]:
-        inputs = {name: batch[name] for name in self.inputs}
-        joined, source = join(list(inputs.values()))
-        hits, offsets, n = joined.data, joined.offsets, len(joined.data)
+        inputs = [batch[name] for name in self.inputs]
+        if any(len(hits.data) for hits in inputs):
+            made = self._cluster(inputs)
+        else:
+            made = [Collection(kind, inputs[0].offsets, kind.blank(0)) for kind in (CLUSTER, HIT, CLUE_HIT)]
+        return dict(zip((*self._outputs, self.CLUEHitCollName), made, strict=True))
+
+    def _cluster(self, inputs: list[Collection]) -> list[Collection]:
+        joined, source = join(inputs)
+        hits, offsets, ids, n = joined.data, joined.offsets, joined.object_ids(), len(source)
         part, clue_hits = np.empty(n, np.int32), np.empty(n, CLUE_HIT.dtype)
         usable = _describe_hits(hits, source, self._sources, part, clue_hits)
-        timed = self._sources["part"][0] % rules.SPACES == rules.SPACETIME
-        time = hits["time"] if timed else constant(0, np.float32, n)
-        points = Hits(
-            hits["position.x"],
-            hits["position.y"],
-            hits["position.z"],
-            time,
-            hits["energy"],
-            clue_hits["layer"],
-            part,
-        )
-        result, counts = run_clue(points, offsets, self._settings, device=self.Device)
+        time = hits["time"] if self._timed else constant(0, np.float32, n)
+        x, y, z = hits["position.x"], hits["position.y"], hits["position.z"]
+        points = Hits(x, y, z, time, hits["energy"], clue_hits["layer"], part)
+        found, counts = run_clue(points, offsets, self._settings, device=self.Device)
         if not usable or any_unusable(counts):
-            raise first_unusable(inputs, _REAL_MEMBERS)
-        clue_hits["rho"], clue_hits["delta"] = result.rho, result.delta
-        clue_hits["status"], clue_hits["clusterIndex"] = result.status, result.cluster
+            raise first_unusable(dict(zip(self.inputs, inputs, strict=True)), _REAL_MEMBERS)
 
-        per_event, ids = offsets_from(counts), joined.object_ids()
+        per_event = offsets_from(counts)
         clusters, as_hits = CLUSTER.blank(per_event[-1]), HIT.blank(per_event[-1])
-        member_offsets, members = np.empty_like(offsets), np.empty(n, OBJECT_ID.dtype)
-        fill_clusters(
-            hits, ids, offsets, result.cluster, per_event, clusters, as_hits, member_offsets, members
-        )
-        made = (
-            Collection(
-                CLUSTER, per_event, clusters, {"hits": Jagged(member_offsets, members[: member_offsets[-1]])}
-            ),
-            Collection(HIT, per_event, as_hits)
-            if self._save_as_hits
-            else Collection(HIT, 0 * offsets, as_hits[:0]),
+        member_offsets, members = np.empty(len(offsets), np.int64), np.empty(n, OBJECT_ID.dtype)
+        results = found.rho, found.delta, found.status, found.cluster
+        fill_clusters(hits, ids, offsets, *results, per_event, clue_hits, clusters, as_hits, member_offsets, members)
+        return [
+            Collection(CLUSTER, per_event, clusters, {"hits": Jagged(member_offsets, members[: member_offsets[-1]])}),
+            Collection(HIT, per_event, as_hits) if self._save_as_hits else Collection(HIT, 0 * offsets, as_hits[:0]),
             Collection(CLUE_HIT, offsets, clue_hits, {"hit": Jagged(offsets, ids)}),
-        )
-        return dict(zip((*self._outputs, self.CLUEHitCollName), made, strict=True))
+        ]
 
 
 class CLUEClustering(_CLUE):
     """CLUE in each layer alone, as in the k4Clue paper."""
 
-    BarrelCaloHitsCollection = Reads(
-        ["ECALBarrel"], HIT.name, "Hits in layers around the beam; one name or several"
-    )
-    EndcapCaloHitsCollection = Reads(
-        ["ECALEndcap"], HIT.name, "Hits in layers across the beam; one name or several"
-    )
+    BarrelCaloHitsCollection = Reads(["ECALBarrel"], HIT.name, "Hits in layers around the beam; one name or several")
+    EndcapCaloHitsCollection = Reads(["ECALEndcap"], HIT.name, "Hits in layers across the beam; one name or several")
     OutClusters = Writes("CLUEClusters", CLUSTER.name, "The clusters")
     OutCaloHits = Writes("CLUEClustersAsHits", HIT.name, "The clusters, as hits")
     CriticalDistance = Property(15.0, "Hits within this distance add to the density, mm", check_length)
@@ -177,9 +160,7 @@ class CLUEClustering(_CLUE):
     def initialize(self, metadata: Metadata) -> None:
         parts = {}
         for number, name in enumerate(self.inputs):
-            space, region = (
-                (rules.BARREL, BARREL) if name in self.BarrelCaloHitsCollection else (rules.ENDCAP, ENDCAP)
-            )
+            space, region = (rules.BARREL, BARREL) if name in self.BarrelCaloHitsCollection else (rules.ENDCAP, ENDCAP)
             parts[name] = number * rules.SPACES + space, region
         dc = self.CriticalDistance
         outputs = self.OutClusters, self.OutCaloHits
@@ -194,9 +175,7 @@ class _CLUEInDepth(_CLUE):
     CriticalDistance = Property(30.0, "Hits within this distance add to the density, mm", check_length)
     MinLocalDensity = Property(0.1, "The least density of a seed, GeV", check_weight)
     FollowerDistance = Property(
-        -1.0,
-        "A hit follows a higher one within this distance, mm; negative: CriticalDistance",
-        _check_length_or_unset,
+        -1.0, "A hit follows a higher one within this distance, mm; negative: CriticalDistance", _check_length_or_unset
     )
     strategy = Property(
         "MergeCollections",
@@ -208,9 +187,7 @@ class _CLUEInDepth(_CLUE):
     PointsPerBin = Property(10, "No effect: tiles follow from the distances. For steering written for k4Clue")
 
     def _set_up_in(self, metadata: Metadata, space: int, angle_scale: float = ANGLE_SCALE) -> None:
-        regions = dict.fromkeys(self.BarrelCollections, BARREL) | dict.fromkeys(
-            self.EndcapCollections, ENDCAP
-        )
+        regions = dict.fromkeys(self.BarrelCollections, BARREL) | dict.fromkeys(self.EndcapCollections, ENDCAP)
         step = 0 if self.strategy == "MergeCollections" else rules.SPACES
         parts = {name: (n * step + space, regions.get(name, UNKNOWN)) for n, name in enumerate(self.inputs)}
         dc, outputs = self.CriticalDistance, (self.OutputClusters, self.OutputClustersAsHits)
@@ -226,9 +203,7 @@ class CLUEClustering3D(_CLUEInDepth):
     AngleScale = Property(ANGLE_SCALE, "The length of one radian in Polar coordinates, mm", check_length)
 
     def initialize(self, metadata: Metadata) -> None:
-        self._set_up_in(
-            metadata, rules.POLAR if self.coordinate == "Polar" else rules.CARTESIAN, self.AngleScale
-        )
+        self._set_up_in(metadata, rules.POLAR if self.coordinate == "Polar" else rules.CARTESIAN, self.AngleScale)
 
 
 class CLUEClustering4D(_CLUEInDepth):

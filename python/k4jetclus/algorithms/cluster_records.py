@@ -15,9 +15,7 @@ from k4jetclus.lanes import f64
 
 
 @inline
-def _describe(
-    cluster: Any, members: Array, records: Array, points: tuple[Array, ...], weighting: int
-) -> None:
+def _describe(cluster: Any, members: Array, records: Array, points: tuple[Array, ...], weighting: int) -> None:
     energy = variance = 0.0
     for i in members:
         energy += records[i]["energy"]
@@ -40,14 +38,21 @@ def fill_clusters(
     hits: Array,
     hit_ids: Array,
     hit_offsets: Input,
+    rho: Array,
+    delta: Array,
+    status: Array,
     labels: Array,
     cluster_offsets: Input,
+    clue_hits: Array,
     clusters: Array,
     as_hits: Array,
     member_offsets: Array,
     member_ids: Array,
 ) -> None:
-    """Fill the last four arrays. `member_ids` has room for every hit."""
+    """Fill the last five arrays. `member_ids` has room for every hit."""
+    for i in range(len(hits)):
+        clue_hits[i]["rho"], clue_hits[i]["delta"] = rho[i], delta[i]
+        clue_hits[i]["status"], clue_hits[i]["clusterIndex"] = status[i], labels[i]
     edges, members = np.empty(len(clusters) + 2, np.int32), np.empty(len(hits), np.int32)
     member_offsets[0] = 0
     for event in range(len(hit_offsets) - 1):
@@ -60,11 +65,7 @@ def fill_clusters(
             member_ids[member_offsets[event] + k] = own_ids[members[k]]
         member_offsets[event + 1] = member_offsets[event] + edges[n_clusters]
         for c in range(n_clusters):
-            cluster, as_hit, inside = (
-                clusters[first + c],
-                as_hits[first + c],
-                members[edges[c] : edges[c + 1]],
-            )
+            cluster, as_hit, inside = (clusters[first + c], as_hits[first + c], members[edges[c] : edges[c + 1]])
             _describe(cluster, inside, own, points, LOGARITHMIC)
             cluster["hits_begin"], cluster["hits_end"] = edges[c], edges[c + 1]
             time = 0.0
@@ -108,11 +109,7 @@ def fill_showers(
             shower = showers[first + s]
             # Logarithmic weights would ignore most layers, which each hold a few percent.
             _describe(shower, members[edges[s] : edges[s + 1]], own, points, LINEAR)
-            shower["clusters_begin"], shower["clusters_end"], shower["hits_begin"] = (
-                edges[s],
-                edges[s + 1],
-                n_hits,
-            )
+            shower["clusters_begin"], shower["clusters_end"], shower["hits_begin"] = (edges[s], edges[s + 1], n_hits)
             for k in range(edges[s], edges[s + 1]):
                 member_ids[cluster_offsets[event] + k] = own_ids[members[k]]
                 for h in range(own[members[k]]["hits_begin"], own[members[k]]["hits_end"]):

@@ -7,24 +7,14 @@ from typing import Any
 
 from k4jetclus.errors import InputError, suggest
 
-_KIND_NAMES = {
-    bool: "True or False",
-    int: "a whole number",
-    float: "a number",
-    str: "a string",
-    dict: "a dict",
-}
+_KIND_NAMES = {bool: "True or False", int: "a whole number", float: "a number", str: "a string", dict: "a dict"}
 
 
 class Property:
     """Its type is that of the default; an empty list holds strings. One value is taken for a list of one."""
 
     def __init__(
-        self,
-        default: Any,
-        help: str,
-        check: Callable[[str, Any], None] | None = None,
-        choices: Sequence[str] = (),
+        self, default: Any, help: str, check: Callable[[str, Any], None] | None = None, choices: Sequence[str] = ()
     ) -> None:
         self.default = default
         self.help = help + (f": {', '.join(choices)}" if choices else "")

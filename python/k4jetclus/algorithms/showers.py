@@ -32,12 +32,8 @@ class CLUEShowerBuilder(Algorithm):
     OutputShowers = Writes("CLUEShowers", CLUSTER.name, "The showers")
     OutputParticles = Writes("CLUEParticles", PARTICLE.name, "One particle a shower")
     CoreAngle = Property(0.008, "A cluster's density is the energy within this angle, rad", _check_angle)
-    SeparationAngle = Property(
-        0.022, "A shower's seed has no denser cluster within this angle, rad", _check_angle
-    )
-    LinkAngle = Property(
-        0.2, "A cluster below SeedEnergy joins a denser one within this angle, rad", _check_angle
-    )
+    SeparationAngle = Property(0.022, "A shower's seed has no denser cluster within this angle, rad", _check_angle)
+    LinkAngle = Property(0.2, "A cluster below SeedEnergy joins a denser one within this angle, rad", _check_angle)
     SeedEnergy = Property(
         0.3, "The least density of a seed that has a denser cluster within LinkAngle, GeV", check_weight
     )
@@ -45,9 +41,7 @@ class CLUEShowerBuilder(Algorithm):
     def initialize(self, metadata: Metadata) -> None:
         if not self.OutputShowers:
             raise InputError(f"{self.name}.OutputShowers needs a name, for the particles to point at")
-        self._settings = shower_settings(
-            self.CoreAngle, self.SeparationAngle, self.LinkAngle, self.SeedEnergy
-        )
+        self._settings = shower_settings(self.CoreAngle, self.SeparationAngle, self.LinkAngle, self.SeedEnergy)
 
     def execute(self, batch: Mapping[str, Collection]) -> dict[str, Collection]:
         inputs = {name: batch[name] for name in self.inputs}
@@ -63,9 +57,7 @@ class CLUEShowerBuilder(Algorithm):
         n_hits = int((clusters["hits_end"] - clusters["hits_begin"]).sum())
         shower_hits = Jagged(np.empty_like(offsets), np.empty(n_hits, OBJECT_ID.dtype))
         ids = joined.object_ids()
-        fill_showers(
-            clusters, ids, offsets, hits, hit_offsets, labels, per_event, showers, members, *shower_hits
-        )
+        fill_showers(clusters, ids, offsets, hits, hit_offsets, labels, per_event, showers, members, *shower_hits)
 
         particles, index = PARTICLE.blank(len(showers)), local_indices(per_event)
         particles["energy"] = showers["energy"]

@@ -79,9 +79,7 @@ def make_settings(
 ) -> np.ndarray:
     """With `keep_isolated`, a hit that would be an outlier is a seed."""
     isolated_rhoc = -np.inf if keep_isolated else rhoc
-    return np.array(
-        [(dc, rhoc, seed_distance, outlier_distance, isolated_rhoc, angle_scale, kernel)], rules.SETTINGS
-    )
+    return np.array([(dc, rhoc, seed_distance, outlier_distance, isolated_rhoc, angle_scale, kernel)], rules.SETTINGS)
 
 
 def check_device(name: str, device: str) -> None:
@@ -203,14 +201,7 @@ def clue(
     if layer is None and space <= rules.ENDCAP:
         raise InputError(f"geometry '{geometry}' needs each hit's layer")
 
-    given = {
-        "x": x,
-        "y": y,
-        "z": z,
-        "energy": energy,
-        "time": time,
-        "layer": layer if space <= rules.ENDCAP else None,
-    }
+    given = {"x": x, "y": y, "z": z, "energy": energy, "time": time, "layer": layer if space <= rules.ENDCAP else None}
     columns, rows = flatten({name: column for name, column in given.items() if column is not None})
     if device == "cpu" and any(map(on_gpu, columns.values())):
         raise InputError("arrays on the GPU need device='cuda'")

@@ -8,21 +8,7 @@ from k4jetclus.calo import clue_rules as rules
 from k4jetclus.calo import tiles
 from k4jetclus.calo.sorting import RADIX, sort_by_energy, sort_by_key
 from k4jetclus.jit import Array, Input, helper, inline, kernel
-from k4jetclus.lanes import (
-    WIDTH,
-    Value,
-    consecutive,
-    f32,
-    fill,
-    gather,
-    i32,
-    i64,
-    item,
-    load,
-    put,
-    store,
-    where,
-)
+from k4jetclus.lanes import WIDTH, Value, consecutive, f32, fill, gather, i32, i64, item, load, put, store, where
 
 #: Up to this many hits a surface is one tile: comparing all pairs is quicker than sorting.
 MOST_UNTILED = 128
@@ -71,9 +57,7 @@ def _place(space: int, n: int, hits: tuple[Array, ...], angle_scale: float, plac
     store(placed.hit, n, fill(item(placed.hit, 0)))
     for i in range(0, n, WIDTH):
         hit = load(placed.hit, i)
-        point = rules.place(
-            space, gather(x, hit), gather(y, hit), gather(z, hit), gather(time, hit), angle_scale
-        )
+        point = rules.place(space, gather(x, hit), gather(y, hit), gather(z, hit), gather(time, hit), angle_scale)
         store(placed.phi, i, point[0])
         store(placed.a, i, point[1])
         store(placed.b, i, point[2])
@@ -131,14 +115,7 @@ def _candidates(run: int, i: int, n: int, radius: float, grid: tiles.Grid, work:
 
 @inline
 def _find_densities(
-    space: int,
-    n: int,
-    energy: Array,
-    step: float,
-    grid: tiles.Grid,
-    settings: Any,
-    placed: Placed,
-    work: Work,
+    space: int, n: int, energy: Array, step: float, grid: tiles.Grid, settings: Any, placed: Placed, work: Work
 ) -> None:
     dc, tiled = settings["dc"], n > MOST_UNTILED
     for i in range(0, n, WIDTH):
@@ -157,9 +134,7 @@ def _find_densities(
 
 
 @inline
-def _find_nearest_higher(
-    space: int, n: int, grid: tiles.Grid, settings: Any, placed: Placed, work: Work
-) -> None:
+def _find_nearest_higher(space: int, n: int, grid: tiles.Grid, settings: Any, placed: Placed, work: Work) -> None:
     """A follower is linked to its nearest higher, a seed to itself, and an outlier to rank n.
 
     Without tiles the hits are in the order of their ranks.
@@ -170,15 +145,11 @@ def _find_nearest_higher(
         nearest_d2: Value = fill(f32(np.inf))
         nearest: Value = fill(i32(0))
         for run in range(tiles.count_runs(grid) if tiled else 1):
-            begin, end = (
-                _candidates(run, i, n, rules.reach(settings), grid, work) if tiled else (0, min(i + WIDTH, n))
-            )
+            begin, end = _candidates(run, i, n, rules.reach(settings), grid, work) if tiled else (0, min(i + WIDTH, n))
             while end > begin:
                 for j in range(begin, min(end, n)):
                     d2, rank = rules.distance2(space, points, _point(placed, j)), item(work.rank, j)
-                    nearest_d2, nearest = rules.keep_nearer(
-                        nearest_d2, nearest, d2, rank, rank < ranks, rank < nearest
-                    )
+                    nearest_d2, nearest = rules.keep_nearer(nearest_d2, nearest, d2, rank, rank < ranks, rank < nearest)
                 begin, end = 0, end - n
         delta = rules.separation(nearest_d2, settings)
         role = rules.classify(load(work.rho, i), delta, settings)
@@ -191,9 +162,7 @@ def _order_by_density(n: int, work: Work) -> bool:
     """Fill work.by_rank. Returns whether there may be ties, which are left in any order."""
     if n > MOST_COUNTED:
         for i in range(n):
-            bits = i64(
-                np.float32(item(work.rho, i) + f32(0.0)).view(np.int32)
-            )  # adding 0 removes a negative zero
+            bits = i64(np.float32(item(work.rho, i) + f32(0.0)).view(np.int32))  # adding 0 removes a negative zero
             put(work.keys, i, where(bits < 0, bits + 2**32, 2**31 - 1 - bits))
         sort_by_key(work.keys, n, work.by_rank, work.spare, work.counts)
         return True

@@ -106,9 +106,7 @@ def _accumulate(starts: Array, n_slots: int, sums: Array) -> None:
 
 
 @device
-def _density(
-    k: int, work: Array, starts: Array, energy: Array, least: float, step: float, settings: Any
-) -> float:
+def _density(k: int, work: Array, starts: Array, energy: Array, least: float, step: float, settings: Any) -> float:
     n, surface, point = len(work), work[k]["surface"], _point(work[k])
     space, grid, slot = _locate(surface, point, n, least, settings)
     dc, steps = settings["dc"], -work[k]["steps"]
@@ -117,9 +115,7 @@ def _density(
         for position in range(begin, end):
             other = work[np.uint32(position if position < n else position - n)]
             if other["surface"] == surface:
-                steps = rules.add_neighbour(
-                    steps, rules.distance2(space, point, _point(other)), other["steps"], dc
-                )
+                steps = rules.add_neighbour(steps, rules.distance2(space, point, _point(other)), other["steps"], dc)
     return rules.density(energy[work[k]["hit"]], steps, step, settings["kernel"])
 
 
@@ -237,9 +233,7 @@ def _cluster_events(
     for i in range(thread, n, stride):
         surface = rules.surface_of(part[first + i], layer[first + i], hits[3][i])
         hit = work[starts[work[i]["slot"]] + work[i]["place"]]
-        hit["phi"], hit["a"], hit["b"], hit["c"], hit["d"] = _place(
-            i, rules.space_of(surface), hits, settings
-        )
+        hit["phi"], hit["a"], hit["b"], hit["c"], hit["d"] = _place(i, rules.space_of(surface), hits, settings)
         hit["surface"], hit["steps"], hit["hit"] = surface, rules.in_steps(hits[0][i], step), i
     cuda.syncthreads()
 
@@ -271,7 +265,7 @@ def _cluster_events(
 
 def _compile() -> Any:
     inputs = [numba.float32[:]] * 5 + [numba.int32[:]] * 2
-    others = [
+    others: list[Any] = [
         np.int64,
         clue_rules.SETTINGS,
         SCRATCH,

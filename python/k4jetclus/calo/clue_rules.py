@@ -47,11 +47,7 @@ Point = tuple[Value, Value, Value, Value, Value]
 @inline
 def usable(x: float, y: float, z: float, time: float, energy: float) -> bool:
     return (
-        (abs(x) < LARGEST)
-        & (abs(y) < LARGEST)
-        & (abs(z) < LARGEST)
-        & (abs(time) < LARGEST)
-        & (abs(energy) < LARGEST)
+        (abs(x) < LARGEST) & (abs(y) < LARGEST) & (abs(z) < LARGEST) & (abs(time) < LARGEST) & (abs(energy) < LARGEST)
     )
 
 
@@ -80,9 +76,7 @@ def angle(y: Value, x: Value) -> Value:
     steep = across > along
     short, long = where(steep, along, across), where(steep, across, along)
     past_half = short > long * (math.sqrt(2.0) - 1.0)
-    tangent = where(past_half, short - long, short) / where(
-        long > 0.0, where(past_half, short + long, long), 1.0
-    )
+    tangent = where(past_half, short - long, short) / where(long > 0.0, where(past_half, short + long, long), 1.0)
     square = product(tangent, tangent)
     series = product(square, 0.0)
     for power in range(21, 0, -2):

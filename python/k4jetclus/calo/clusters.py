@@ -18,9 +18,7 @@ Covariance = tuple[float, float, float, float, float, float]
 
 
 @helper
-def group_members(
-    labels: Array, n_clusters: int, points: tuple[Array, ...], edges: Array, members: Array
-) -> None:
+def group_members(labels: Array, n_clusters: int, points: tuple[Array, ...], edges: Array, members: Array) -> None:
     """Make members[edges[c] : edges[c + 1]] the points of cluster c. `points` is (energy, x, y, z, time).
 
     They are ordered by falling energy, so that sums over them do not depend on the order of the input.
@@ -41,9 +39,7 @@ def group_members(
 
 
 @inline
-def centroid(
-    members: Array, points: tuple[Array, ...], total: float, weighting: int
-) -> tuple[Vector, Covariance]:
+def centroid(members: Array, points: tuple[Array, ...], total: float, weighting: int) -> tuple[Vector, Covariance]:
     """The weighted mean position and its covariance, for members ordered by falling energy.
 
     Energies that are not positive have no weight. If that leaves none, logarithmic weights give way to linear
@@ -60,13 +56,7 @@ def centroid(
     for i in members:
         if energy[i] <= least:
             break
-        w = (
-            math.log(energy[i] / least)
-            if weighting == LOGARITHMIC
-            else f64(energy[i])
-            if weighting == LINEAR
-            else 1.0
-        )
+        w = math.log(energy[i] / least) if weighting == LOGARITHMIC else f64(energy[i]) if weighting == LINEAR else 1.0
         dx, dy, dz = f64(x[i]) - x[first], f64(y[i]) - y[first], f64(z[i]) - z[first]
         sw, sww, sx, sy, sz = sw + w, sww + w * w, sx + w * dx, sy + w * dy, sz + w * dz
         xx, xy, yy = xx + w * dx * dx, xy + w * dx * dy, yy + w * dy * dy

@@ -43,13 +43,7 @@ def _view(array: Any, dtype: np.dtype | None = None) -> Any:
         shape, strides, dtype = array.shape, array.strides, array.dtype
     else:
         shape, strides = (array.nbytes // dtype.itemsize,), (dtype.itemsize,)
-    description = {
-        "shape": shape,
-        "strides": strides,
-        "typestr": dtype,
-        "data": (array.data.ptr, False),
-        "version": 3,
-    }
+    description = {"shape": shape, "strides": strides, "typestr": dtype, "data": (array.data.ptr, False), "version": 3}
     return cuda.from_cuda_array_interface(description, array, sync=False)
 
 
@@ -111,17 +105,12 @@ def _idle_streams(_device: int) -> queue.SimpleQueue[Any]:
     return streams
 
 
-def _from_host(
-    hits: Sequence[np.ndarray], offsets: np.ndarray, settings: np.ndarray, threads: int | None
-) -> list[Any]:
+def _from_host(hits: Sequence[np.ndarray], offsets: np.ndarray, settings: np.ndarray, threads: int | None) -> list[Any]:
     import cupy
     import cupyx
 
     n, device = len(hits[0]), cupy.cuda.Device().id
-    results = [
-        *(cupyx.empty_pinned(n, kind) for kind in RESULT_TYPES),
-        cupyx.empty_pinned(len(offsets) - 1, np.int32),
-    ]
+    results = [*(cupyx.empty_pinned(n, kind) for kind in RESULT_TYPES), cupyx.empty_pinned(len(offsets) - 1, np.int32)]
     streams = _idle_streams(device)
 
     def work(first: int, stop: int) -> None:
@@ -133,9 +122,7 @@ def _from_host(
             with cupy.cuda.Device(device), stream:
                 staged = [_stage(column[rows]) for column in hits]
                 found = _launch(
-                    [on_device for on_device, _ in staged],
-                    offsets[first : stop + 1] - offsets[first],
-                    settings,
+                    [on_device for on_device, _ in staged], offsets[first : stop + 1] - offsets[first], settings
                 )
                 for source, target in zip(
                     found, [*(r[rows] for r in results[:-1]), results[-1][first:stop]], strict=True
@@ -149,9 +136,7 @@ def _from_host(
     return results
 
 
-def run_on_gpu(
-    hits: Sequence[Any], offsets: np.ndarray, settings: np.ndarray, threads: int | None
-) -> list[Any]:
+def run_on_gpu(hits: Sequence[Any], offsets: np.ndarray, settings: np.ndarray, threads: int | None) -> list[Any]:
     """The four result columns, on the device if the hits were, and each event's number of clusters."""
     require_gpu()
     if numba.config.ENABLE_CUDASIM:

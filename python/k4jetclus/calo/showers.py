@@ -28,9 +28,7 @@ def unit_vectors(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
     return units
 
 
-def shower_settings(
-    core_angle: float, separation_angle: float, link_angle: float, seed_energy: float
-) -> np.ndarray:
+def shower_settings(core_angle: float, separation_angle: float, link_angle: float, seed_energy: float) -> np.ndarray:
     core, separation, link = (2 * math.sin(a / 2) for a in (core_angle, separation_angle, link_angle))
     return make_settings(core, seed_energy, separation, link, kernel=1.0, keep_isolated=True)
 

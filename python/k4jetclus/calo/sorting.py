@@ -43,9 +43,7 @@ def sort_by_key(keys: Array, n: int, order: Array, spare: Array, counts: Array) 
 
 
 @helper
-def sort_by_energy(
-    hits: Array, begin: int, end: int, energy: Array, x: Array, y: Array, z: Array, time: Array
-) -> None:
+def sort_by_energy(hits: Array, begin: int, end: int, energy: Array, x: Array, y: Array, z: Array, time: Array) -> None:
     """Order hits[begin:end] by falling energy, then position. Shell's method, since most lists are short."""
     gap = 1
     while gap < (end - begin) // 9:

@@ -22,12 +22,8 @@ def to_awkward(collection: Collection) -> Any:
             offsets, values = collection.get_list(name)
             members[name] = record_layout(values, element, cpp_types=False)
             if name not in kind.single:
-                starts, stops = (
-                    offsets[events] + members.pop(f"{name}_{end}").data for end in ("begin", "end")
-                )
-                members[name] = ak.contents.ListArray(
-                    ak.index.Index64(starts), ak.index.Index64(stops), members[name]
-                )
+                starts, stops = (offsets[events] + members.pop(f"{name}_{end}").data for end in ("begin", "end"))
+                members[name] = ak.contents.ListArray(ak.index.Index64(starts), ak.index.Index64(stops), members[name])
         parameters = {"__record__": kind.name}
         records = ak.contents.RecordArray(list(members.values()), list(members), parameters=parameters)
     return ak.Array(as_lists(collection.offsets, records))

@@ -19,9 +19,7 @@ def parse_encoding(encoding: str) -> dict[str, Field]:
     for text in filter(str.strip, encoding.split(",")):
         match = _FIELD.fullmatch(text)
         if not match:
-            raise InputError(
-                f"cellID encoding '{encoding}': '{text}' is neither name:width nor name:offset:width"
-            )
+            raise InputError(f"cellID encoding '{encoding}': '{text}' is neither name:width nor name:offset:width")
         name, offset, width = match[1], int(match[2] or position), int(match[3])
         position = offset + abs(width)
         if not width or position > 64:

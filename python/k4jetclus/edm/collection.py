@@ -46,9 +46,7 @@ class Collection:
                 valid = np.array_equal(offsets, self.offsets)
             else:
                 begin, end = self.data[f"{name}_begin"], self.data[f"{name}_end"]
-                valid = bool(
-                    ((begin <= end) & (end <= np.repeat(np.diff(offsets), np.diff(self.offsets)))).all()
-                )
+                valid = bool(((begin <= end) & (end <= np.repeat(np.diff(offsets), np.diff(self.offsets)))).all())
             if not valid:
                 raise ValueError(f"its '{name}' do not match its records")
 

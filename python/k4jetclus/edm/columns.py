@@ -24,6 +24,8 @@ Column = np.ndarray | Jagged | dict[str, Any]
 
 
 def offsets_from(counts: Sequence[int] | np.ndarray) -> np.ndarray:
+    if len(counts) == 1:
+        return np.array((0, counts[0]), np.int64)
     offsets = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=offsets[1:])
     return offsets
@@ -37,9 +39,7 @@ def to_python(column: Column) -> list[Any]:
     if isinstance(column, np.ndarray):
         return column.tolist()
     if isinstance(column, dict):
-        return [
-            dict(zip(column, row, strict=True)) for row in zip(*map(to_python, column.values()), strict=True)
-        ]
+        return [dict(zip(column, row, strict=True)) for row in zip(*map(to_python, column.values()), strict=True)]
     ranges = zip(column.offsets[:-1].tolist(), column.offsets[1:].tolist(), strict=True)
     if isinstance(column, Text):
         return [column.values[begin:end].tobytes().decode(errors="surrogateescape") for begin, end in ranges]

@@ -47,16 +47,10 @@ def _interleave(parts: Sequence[Jagged], ids: Sequence[int]) -> tuple[Jagged, np
     for part in parts[1:]:
         offsets = offsets + part.offsets
     total, dtype = offsets[-1], parts[0].values.dtype
-    values, source, origin = (
-        np.empty(total, dtype),
-        np.empty(total, np.int32),
-        np.empty(total, OBJECT_ID.dtype),
-    )
+    values, source, origin = (np.empty(total, dtype), np.empty(total, np.int32), np.empty(total, OBJECT_ID.dtype))
     ends, words, width = offsets[:-1].copy(), values.view(np.uint16), dtype.itemsize // 2
     for number, part in enumerate(parts):
-        _append(
-            part.values.view(np.uint16), width, part.offsets, number, ids[number], ends, words, source, origin
-        )
+        _append(part.values.view(np.uint16), width, part.offsets, number, ids[number], ends, words, source, origin)
     return Jagged(offsets, values), source, origin
 
 
@@ -92,20 +86,14 @@ def resolve(name: str, subset: Subset, find: Callable[[int], Collection | None])
         parent = find(id_)
         if parent is None or parent.type.name != kind.name:
             event = int(events[np.argmax(which == number)])
-            raise EventError(
-                event, f"the subset '{name}' points into a collection that was dropped or not read"
-            )
+            raise EventError(event, f"the subset '{name}' points into a collection that was dropped or not read")
         parents.append(parent)
 
     counts = np.array([np.diff(parent.offsets) for parent in parents])
     index = subset.ids["index"]
     if (outside := (index < 0) | (index >= counts[which, events])).any():
-        raise EventError(
-            int(events[outside.argmax()]), f"the subset '{name}' points beyond its parent collection"
-        )
+        raise EventError(int(events[outside.argmax()]), f"the subset '{name}' points beyond its parent collection")
     whole = join(parents, list(kind.lists)).collection
     chosen = whole.offsets[events] + (counts.cumsum(axis=0) - counts)[which, events] + index
-    lists = whole.lists | {
-        n: Jagged(subset.offsets, take(whole.lists[n].values, chosen)) for n in kind.single
-    }
+    lists = whole.lists | {n: Jagged(subset.offsets, take(whole.lists[n].values, chosen)) for n in kind.single}
     return Collection(kind, subset.offsets, take(whole.data, chosen), lists, origin=subset.ids)

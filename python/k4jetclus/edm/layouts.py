@@ -30,8 +30,7 @@ def record_layout(records: np.ndarray, element: Element, cpp_types: bool, prefix
     if not isinstance(element, Struct):
         return column_layout(records[prefix[:-1]] if prefix else records)
     contents = [
-        record_layout(records, member, cpp_types, f"{prefix}{name}.")
-        for name, member in element.members.items()
+        record_layout(records, member, cpp_types, f"{prefix}{name}.") for name, member in element.members.items()
     ]
     parameters = {CPP_TYPE: element.name} if cpp_types else None
     return ak.contents.RecordArray(contents, list(element.members), len(records), parameters=parameters)

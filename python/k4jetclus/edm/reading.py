@@ -32,6 +32,31 @@ class _Listed(NamedTuple):
     type: str | None
 
 
+@contextlib.contextmanager
+def _explaining(path: str, what: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # damage can make uproot and the decompressors raise almost anything
+        detail = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise InputError(f"{path}: {what} ({detail})") from error
+
+
+def open_root_file(path: str) -> Any:
+    """This reads only the header, so it is quick."""
+    remote = "://" in path
+    if not remote and not Path(path).is_file():
+        raise InputError(f"{path}: no such file")
+    with _explaining(path, "not a ROOT file that can be opened"):
+        file = uproot.ReadOnlyFile(path, array_cache=None, **({} if remote else {"handler": LocalSource}))
+        size = file.source.num_bytes
+    if size < file.fEND:
+        file.close()
+        raise InputError(f"{path}: truncated, {size} of {file.fEND} bytes")
+    return file
+
+
 class InputFile:
     """Any thread may read from it. Relations come with the IDs that today's podio gives their targets."""
 
@@ -42,18 +67,13 @@ class InputFile:
         self.unreadable: dict[str, str] = {}
         #: True if relations are numbered and the file has lost its table of the numbers.
         self.has_unnamed_relations = False
-        remote = "://" in self.path
-        if not remote and not Path(self.path).is_file():
-            raise InputError(f"{self.path}: no such file")
-        with self._explaining("not a ROOT file, or damaged"):
-            self._file = uproot.ReadOnlyFile(
-                self.path, array_cache=None, **({} if remote else {"handler": LocalSource})
-            )
-            try:
+        self._file = open_root_file(self.path)
+        try:
+            with _explaining(self.path, "damaged"):
                 self._survey()
-            except BaseException:
-                self.close()
-                raise
+        except BaseException:
+            self.close()
+            raise
 
     def close(self) -> None:
         self._file.close()
@@ -64,16 +84,6 @@ class InputFile:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    @contextlib.contextmanager
-    def _explaining(self, what: str) -> Iterator[None]:
-        try:
-            yield
-        except (InputError, MemoryError):
-            raise
-        except Exception as error:  # damage can make uproot and the decompressors raise almost anything
-            detail = str(error).strip().partition("\n")[0] or type(error).__name__
-            raise InputError(f"{self.path}: {what} ({detail})") from error
-
     def _table(self, name: str) -> Table | None:
         match self._classes.get(name):
             case "TTree":
@@ -81,15 +91,10 @@ class InputFile:
             case "ROOT::RNTuple":
                 return RNTupleTable(self._directory[name])
             case "ROOT::Experimental::RNTuple":
-                raise InputError(
-                    f"{self.path}: written in the experimental RNTuple format, from before ROOT 6.34"
-                )
+                raise InputError(f"{self.path}: written in the experimental RNTuple format, from before ROOT 6.34")
         return None
 
     def _survey(self) -> None:
-        size, expected = self._file.source.num_bytes, self._file.fEND
-        if size < expected:
-            raise InputError(f"{self.path}: truncated, {size} of {expected} bytes")
         self._directory = self._file.root_directory
         self._classes = self._directory.classnames(cycle=False, recursive=False)
         self._events, self._index = self._table("events"), self._table("podio_metadata")
@@ -124,15 +129,11 @@ class InputFile:
             return {}
         index = self._index
         fields = index.names() if index else []
-        info_field = next(
-            (f for f in ("events___CollectionTypeInfo", "CollectionTypeInfo") if f in fields), None
-        )
+        info_field = next((f for f in ("events___CollectionTypeInfo", "CollectionTypeInfo") if f in fields), None)
         info = index.first(info_field) if index and info_field else []
         if info and "name" in info[0]:
             return {row["name"]: _Listed(row["collectionID"], value_type(row["dataType"])) for row in info}
-        if index and (
-            table_field := next((f for f in ("events___idTable", "CollectionIDs") if f in fields), None)
-        ):
+        if index and (table_field := next((f for f in ("events___idTable", "CollectionIDs") if f in fields), None)):
             table, types = index.first(table_field), {row["_0"]: value_type(row["_1"]) for row in info}
             pairs = zip(table["m_names"], table["m_collectionIDs"], strict=True)
             return {
@@ -141,19 +142,12 @@ class InputFile:
                 if self._subset_field(name) or self._table_has(name)
             }
         if index and "events___collectionNames" in fields:  # RNTuples from before podio 1.3
-            columns = (
-                index.first(f"events___{part}")
-                for part in ("collectionNames", "idTable", "CollectionTypeInfo")
-            )
+            columns = (index.first(f"events___{part}") for part in ("collectionNames", "idTable", "CollectionTypeInfo"))
             return {name: _Listed(id_, value_type(kind)) for name, id_, kind in zip(*columns, strict=True)}
         fields = self._events.names()
         self.has_unnamed_relations = any("#" in field for field in fields)
-        names = dict.fromkeys(
-            f.removesuffix("_objIdx").partition("#")[0] for f in fields if self._table_has(f)
-        )
-        numbered = [
-            name for name in names if name.rpartition("_")[2].isdigit() and name.rpartition("_")[0] in names
-        ]
+        names = dict.fromkeys(f.removesuffix("_objIdx").partition("#")[0] for f in fields if self._table_has(f))
+        numbered = [name for name in names if name.rpartition("_")[2].isdigit() and name.rpartition("_")[0] in names]
         own = [name for name in names if not name.startswith(("_", "GP")) and name not in numbered]
         if not own:
             raise InputError(f"{self.path}: not an EDM4hep file: its 'events' hold no collections")
@@ -168,9 +162,7 @@ class InputFile:
 
     @functools.cached_property
     def _extended_schema(self) -> Schema:
-        foreign = {
-            name: json.loads(text) for name, text in self.definitions.items() if name not in TYPES.definitions
-        }
+        foreign = {name: json.loads(text) for name, text in self.definitions.items() if name not in TYPES.definitions}
         return Schema(TYPES.definitions | foreign)
 
     def _subset_field(self, name: str) -> str | None:
@@ -189,17 +181,12 @@ class InputFile:
             if not parent or parent not in self.collections:
                 raise CannotUpgrade("the file does not say what this subset points into")
             stored_type = self.collections[parent].type.name
-        familiar = stored_type in PRIMITIVES or stored_type.partition("::")[0] in (
-            "podio",
-            *TYPES.definitions,
-        )
+        familiar = stored_type in PRIMITIVES or stored_type.partition("::")[0] in ("podio", *TYPES.definitions)
         schema = TYPES if familiar else self._extended_schema
         if vector:
             return locate(self._events, name, stored_type, schema)
         assert field is not None
-        return Stored(
-            current_type(stored_type, schema), Source(field, {m: m for m in OBJECT_ID.members}), True
-        )
+        return Stored(current_type(stored_type, schema), Source(field, {m: m for m in OBJECT_ID.members}), True)
 
     def stored(self, name: str) -> Stored:
         if name in self.unreadable:
@@ -234,15 +221,11 @@ class InputFile:
     def read(self, name: str, start: int, stop: int) -> Collection | Subset:
         stored = self.stored(name)
         kind = stored.type
-        with self._explaining(f"'{name}' is damaged in entries {start} to {stop - 1}"):
+        with _explaining(self.path, f"'{name}' is damaged in entries {start} to {stop - 1}"):
             if stored.is_subset:
-                return Subset(
-                    kind, *self._vector(stored.data, lambda n: np.zeros(n, OBJECT_ID.dtype), start, stop)
-                )
+                return Subset(kind, *self._vector(stored.data, lambda n: np.zeros(n, OBJECT_ID.dtype), start, stop))
             lists = {
-                member: self._vector(
-                    source, functools.partial(np.zeros, dtype=kind.list_dtypes[member]), start, stop
-                )
+                member: self._vector(source, functools.partial(np.zeros, dtype=kind.list_dtypes[member]), start, stop)
                 for member, source in stored.lists.items()
             }
             collection = Collection(
@@ -253,7 +236,7 @@ class InputFile:
 
     def parameters(self, start: int, stop: int) -> dict[str, Column]:
         assert self._events is not None
-        with self._explaining(f"the event parameters are damaged in entries {start} to {stop - 1}"):
+        with _explaining(self.path, f"the event parameters are damaged in entries {start} to {stop - 1}"):
             return self._events.parameters(start, stop)
 
     @contextlib.contextmanager

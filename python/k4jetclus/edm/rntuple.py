@@ -56,9 +56,7 @@ class RNTupleTable:
             return None
         repeats = {member: self._fields[field].repetition for member, field in self._members(name).items()}
         element = self._fields[self._children[self._top[name]]["_0"]].type_name
-        return Vector(
-            element.removeprefix("std::"), {member: (n,) if n else () for member, n in repeats.items()}
-        )
+        return Vector(element.removeprefix("std::"), {member: (n,) if n else () for member, n in repeats.items()})
 
     def size(self, name: str) -> int:
         def below(field: int) -> int:
@@ -87,9 +85,7 @@ class RNTupleTable:
     def _values(self, column: int, spans: Spans) -> np.ndarray:
         pieces = []
         for cluster, begin, end in spans:
-            edges = itertools.accumulate(
-                (page.num_elements for page in self._pages[cluster][column].pages), initial=0
-            )
+            edges = itertools.accumulate((page.num_elements for page in self._pages[cluster][column].pages), initial=0)
             for number, (first, last) in enumerate(itertools.pairwise(edges)):
                 if max(first, begin) < min(last, end):
                     load = functools.partial(self._page, cluster, column, number)
@@ -112,9 +108,7 @@ class RNTupleTable:
         if record.struct_role == _RECORD:
             return {name: self._read(child, spans) for name, child in children.items()}
         if n := record.repetition:
-            return self._read(children["_0"], [(c, begin * n, end * n) for c, begin, end in spans]).reshape(
-                -1, n
-            )
+            return self._read(children["_0"], [(c, begin * n, end * n) for c, begin, end in spans]).reshape(-1, n)
         if record.struct_role == _COLLECTION:
             offsets, inner = self._offsets(field, spans)
             return Jagged(offsets, self._read(children["_0"], inner))
@@ -130,9 +124,7 @@ class RNTupleTable:
         )
         return [span for span in spans if span[1] < span[2]]
 
-    def leaves(
-        self, name: str, members: list[str], start: int, stop: int
-    ) -> tuple[np.ndarray, list[np.ndarray]]:
+    def leaves(self, name: str, members: list[str], start: int, stop: int) -> tuple[np.ndarray, list[np.ndarray]]:
         offsets, inner = self._offsets(self._top[name], self._spans(start, stop))
         fields = self._members(name)
         return offsets, [self._read(fields[member], inner) for member in members]

@@ -25,14 +25,18 @@ PRIMITIVES = {
         "long": "i8",
         "long long": "i8",
         "unsigned": "u4",
+        "unsigned short": "u2",
+        "unsigned char": "u1",
+        "signed char": "i1",
+        "char": "i1",
+        "Long64_t": "i8",
+        "ULong64_t": "u8",
         "unsigned int": "u4",
         "unsigned long": "u8",
         "unsigned long long": "u8",
     }.items()
 }
-_MEMBER = re.compile(
-    r"(?:std::array<\s*(?P<item>.+?)\s*,\s*(?P<size>\d+)\s*>\s*|(?P<type>.+?)\s+)(?P<name>\w+)"
-)
+_MEMBER = re.compile(r"(?:std::array<\s*(?P<item>.+?)\s*,\s*(?P<size>\d+)\s*>\s*|(?P<type>.+?)\s+)(?P<name>\w+)")
 
 
 class UnknownType(LookupError):
@@ -49,9 +53,7 @@ class Struct:
 
     @functools.cached_property
     def nested(self) -> np.dtype:
-        return np.dtype(
-            [(n, m.nested if isinstance(m, Struct) else m) for n, m in self.members.items()], align=True
-        )
+        return np.dtype([(n, m.nested if isinstance(m, Struct) else m) for n, m in self.members.items()], align=True)
 
     @functools.cached_property
     def dtype(self) -> np.dtype:
@@ -113,7 +115,7 @@ class DataType:
     def blank(self, length: int) -> np.ndarray:
         """Records with podio's default values."""
         records = np.zeros(length, self.dtype)
-        for member, value in getattr(self.element, "defaults", {}).items():
+        for member, value in self.element.defaults.items() if isinstance(self.element, Struct) else ():
             records[member] = value
         return records
 
@@ -155,18 +157,14 @@ class Schema:
             ends = ("from", "to")
             return DataType(name, name.replace("Link<", "LinkCollection<"), 1, link, ends, frozenset(ends))
         if name in PRIMITIVES:
-            return DataType(
-                name, f"podio::UserDataCollection<{cpp_name(PRIMITIVES[name])}>", 1, PRIMITIVES[name]
-            )
+            return DataType(name, f"podio::UserDataCollection<{cpp_name(PRIMITIVES[name])}>", 1, PRIMITIVES[name])
         for definition in self.definitions.values():
             if entry := definition.get("datatypes", {}).get(name):
                 vectors, many, single = (
                     [_parse_member(line) for line in entry.get(section, [])]
                     for section in ("VectorMembers", "OneToManyRelations", "OneToOneRelations")
                 )
-                ranges = [
-                    f"uint32_t {member[0]}_{end}" for member in vectors + many for end in ("begin", "end")
-                ]
+                ranges = [f"uint32_t {member[0]}_{end}" for member in vectors + many for end in ("begin", "end")]
                 return DataType(
                     name,
                     f"{name}Collection",
@@ -200,10 +198,7 @@ def collection_id(name: str) -> int:
 TYPES = Schema(
     {
         name: yaml.safe_load(path.read_text(encoding="utf-8"))
-        for name, path in [
-            ("edm4hep", Path(__file__).with_name("edm4hep.yaml")),
-            ("k4jetclus", shipped.DATAMODEL),
-        ]
+        for name, path in [("edm4hep", Path(__file__).with_name("edm4hep.yaml")), ("k4jetclus", shipped.DATAMODEL)]
     }
 )
 MODEL_VERSIONS = {"edm4hep": (1, 1, 0), "k4jetclus": tuple(int(part) for part in __version__.split("."))}

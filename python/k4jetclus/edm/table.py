@@ -30,9 +30,7 @@ class Table(Protocol):
     def size(self, name: str) -> int:
         """The field's uncompressed bytes, over all entries."""
 
-    def leaves(
-        self, name: str, members: list[str], start: int, stop: int
-    ) -> tuple[np.ndarray, list[np.ndarray]]:
+    def leaves(self, name: str, members: list[str], start: int, stop: int) -> tuple[np.ndarray, list[np.ndarray]]:
         """The offsets and some members of a Vector, in whatever byte order they are stored."""
 
     def parameters(self, start: int, stop: int) -> dict[str, Column]: ...

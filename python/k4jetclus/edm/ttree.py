@@ -10,12 +10,20 @@ import uproot
 
 from k4jetclus.edm import parameters
 from k4jetclus.edm.columns import Column, Jagged, Text, from_python, offsets_from
+from k4jetclus.edm.schema import PRIMITIVES
 from k4jetclus.edm.table import RecentBlocks, Vector, concatenate
 
-# uproot does not recognise the strings in some files' vectors of tuples.
+# Types are taken from the branches themselves. uproot would first parse the file's streamers, which takes longer
+# than reading a small file, and would not recognise the strings in some files' vectors of tuples.
+_NUMBERS = {
+    code: np.dtype(f">{kind}")
+    for code, kind in {1: "i1", 2: "i2", 3: "i4", 4: "i8", 5: "f4", 8: "f8", 16: "i8", 18: "?"}.items()
+} | {code: np.dtype(f">u{size}") for code, size in {11: 1, 12: 2, 13: 4, 14: 8, 17: 8}.items()}
+#: Added to ROOT's type code for an array of fixed size.
+_FIXED_ARRAY = 20
 _STRINGS = uproot.AsObjects(uproot.containers.AsArray(True, False, uproot.containers.AsString(False), ()))
-#: An entry that holds an empty std::vector: byte count, version and size.
-_EMPTY_VECTOR_BYTES = 10
+#: Before the items of a std::vector: byte count, version and size.
+_VECTOR_HEADER = 10
 
 
 def _plain(value: Any) -> Any:
@@ -30,6 +38,24 @@ def _from_layout(layout: Any) -> Column:
     layout = layout.to_ListOffsetArray64(True)
     kind = Text if layout.parameter("__array__") == "string" else Jagged
     return kind(layout.offsets.data, _from_layout(layout.content[: int(layout.offsets[-1])]))
+
+
+def _shape(branch: Any) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\[(\d+)\]", branch.name)))
+
+
+def _number_type(branch: Any) -> np.dtype | None:
+    """Of a branch that holds one member of a vector of structs."""
+    code, shape = branch.member("fStreamerType"), _shape(branch)
+    number = _NUMBERS.get(code - _FIXED_ARRAY * bool(shape))
+    return None if number is None else np.dtype((number, shape))
+
+
+def _parameter_type(branch: Any) -> Any:
+    kind, depth = parameters.FIELDS[branch.name]
+    item = uproot.containers.AsString(False) if kind is str else np.dtype(kind).newbyteorder(">")
+    item = item if depth == 1 else uproot.containers.AsVector(False, item)
+    return uproot.AsObjects(uproot.containers.AsVector(True, item), branch)
 
 
 class TTreeTable:
@@ -51,16 +77,9 @@ class TTreeTable:
         return self._leaves[name]
 
     def vector(self, name: str) -> Vector | None:
-        match = name in self._branches and re.fullmatch(
-            r"(?:std::)?vector<(.+?) ?>", self._branches[name].typename
-        )
-        if not match:
-            return None
-        shapes = {
-            member: tuple(map(int, re.findall(r"\[(\d+)\]", branch.name)))
-            for member, branch in self._members(name).items()
-        }
-        return Vector(match[1], shapes)
+        class_name = name in self._branches and self._branches[name].member("fClassName", none_if_missing=True)
+        match = re.fullmatch(r"vector<(.+?) ?>", str(class_name))
+        return Vector(match[1], {member: _shape(b) for member, b in self._members(name).items()}) if match else None
 
     def size(self, name: str) -> int:
         return sum(branch.member("fTotBytes") for branch in self._members(name).values())
@@ -80,14 +99,16 @@ class TTreeTable:
             boundaries.append(within)
         return data, boundaries
 
-    def leaves(
-        self, name: str, members: list[str], start: int, stop: int
-    ) -> tuple[np.ndarray, list[np.ndarray]]:
+    def leaves(self, name: str, members: list[str], start: int, stop: int) -> tuple[np.ndarray, list[np.ndarray]]:
         # The baskets are read directly: uproot's arrays would rebuild the same offsets for every member.
         offsets, columns = None, []
         for member in members:
             branch = self._members(name)[member]
-            dtype, header = branch.interpretation.content.from_dtype, branch.interpretation.header_bytes
+            if member:
+                dtype, header = _number_type(branch), 0
+                assert dtype is not None, f"{branch.name} does not hold numbers"
+            else:
+                dtype, header = (PRIMITIVES[branch.member("fClassName")[7:-1]].newbyteorder(">"), _VECTOR_HEADER)
             if offsets is not None and not offsets[-1]:
                 columns.append(np.empty(0, dtype))
                 continue
@@ -102,11 +123,8 @@ class TTreeTable:
         assert offsets is not None
         return offsets, columns
 
-    def _python(self, branch: Any, start: int, stop: int) -> list[Any]:
-        unknown = isinstance(branch.interpretation, uproot.interpretation.identify.UnknownInterpretation)
-        return _plain(
-            branch.array(_STRINGS if unknown else None, start, stop, array_cache=None, library="np")
-        )
+    def _python(self, branch: Any, start: int, stop: int, interpretation: Any = None) -> list[Any]:
+        return _plain(branch.array(interpretation, start, stop, array_cache=None, library="np"))
 
     def parameters(self, start: int, stop: int) -> dict[str, Column]:
         columns = {}
@@ -117,27 +135,31 @@ class TTreeTable:
             if f"_{kind.lower()}Map" in old:
                 for field, branch in zip(fields, old[f"_{kind.lower()}Map"], strict=True):
                     columns[field] = from_python(self._python(branch, start, stop), *parameters.FIELDS[field])
-            elif keys is None or sum(map(len, self._raw(keys, start, stop)[0])) == _EMPTY_VECTOR_BYTES * (
-                stop - start
-            ):
+            elif keys is None or sum(map(len, self._raw(keys, start, stop)[0])) == _VECTOR_HEADER * (stop - start):
                 columns |= {field: parameters.no_parameters(field, stop - start) for field in fields}
             elif stop - start == 1:  # spares the setting up of awkward's reader
                 for field in fields:
-                    rows = self._python(self._branches[field], start, stop)
+                    rows = self._python(self._branches[field], start, stop, _parameter_type(self._branches[field]))
                     columns[field] = from_python(rows, *parameters.FIELDS[field])
             else:
                 for field in fields:
-                    array = self._branches[field].array(entry_start=start, entry_stop=stop, array_cache=None)
+                    array = self._branches[field].array(
+                        _parameter_type(self._branches[field]), start, stop, array_cache=None
+                    )
                     columns[field] = _from_layout(array.layout)
         return columns
 
     def first(self, name: str) -> Any:
-        values = {member: self._python(branch, 0, 1)[0] for member, branch in self._members(name).items()}
-        if "" in values:
-            return values[""]
+        members = self._members(name)
         if self.vector(name) is None:
-            return values
-        return [dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True)]
+            return {member: self._python(branch, 0, 1)[0] for member, branch in members.items()}
+        columns = [
+            self.leaves(name, [member], 0, 1)[1][0].tolist()
+            if _number_type(b) is not None
+            else self._python(b, 0, 1, _STRINGS)[0]
+            for member, b in members.items()
+        ]
+        return [dict(zip(members, row, strict=True)) for row in zip(*columns, strict=True)]
 
     def event_store_encodings(self) -> dict[int, str]:
         """The cellID encodings by collection ID, from the tree "col_metadata" of files from before frames."""

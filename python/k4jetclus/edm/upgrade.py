@@ -72,11 +72,7 @@ def current_type(stored_type: str, schema: Schema) -> DataType:
 
 
 def _match(name: str, vector: Vector, element: Element, renamed: dict[str, str]) -> tuple[Source, list[str]]:
-    shapes = (
-        {m: element.dtype[m].shape for m in element.dtype.names or ()}
-        if isinstance(element, Struct)
-        else {"": ()}
-    )
+    shapes = {m: element.dtype[m].shape for m in element.dtype.names or ()} if isinstance(element, Struct) else {"": ()}
     members, lost = {}, []
     for old, shape in vector.members.items():
         new = renamed.get(old, old)
@@ -94,7 +90,7 @@ def _list_fields(table: Table, name: str, vector: Vector, stored_type: str, kind
     single = _OLD_SINGLE.get(stored_type, [n for n in kind.relations if n in kind.single])
     vectors = [f"{name}_{i}" for i in range(len(ranged)) if table.vector(f"{name}_{i}")]
     relations = [f"{name}#{i}" for i in range(len(ranged) + len(single)) if table.vector(f"{name}#{i}")]
-    if relations or vectors and not table.vector(f"_{name}_{ranged[0]}"):
+    if relations or (vectors and not table.vector(f"_{name}_{ranged[0]}")):
         return dict(zip([*ranged, *single], vectors + relations, strict=False))
     known = [*ranged, *single, *kind.lists, *_RENAMED_MEMBERS.get(kind.name, ()), "rec", "sim", "vertex"]
     return {member: f"_{name}_{member}" for member in known if table.vector(f"_{name}_{member}")}
@@ -122,7 +118,5 @@ def locate(table: Table, name: str, stored_type: str, schema: Schema) -> Stored:
     if lost and kind.name not in _CONSUMED:
         raise CannotUpgrade(f"today's {kind.name} has no {', '.join(stored.lost)}")
     if missing := [n for n in kind.lists if f"{n}_begin" in data.members and n not in stored.lists]:
-        stored.data.members = {
-            new: old for new, old in data.members.items() if new.rpartition("_")[0] not in missing
-        }
+        stored.data.members = {new: old for new, old in data.members.items() if new.rpartition("_")[0] not in missing}
     return stored

@@ -44,13 +44,9 @@ def pack(
     for name in sorted(collections):
         collection = collections[name]
         if isinstance(collection, Subset):
-            fields[f"{name}_objIdx"] = as_lists(
-                collection.offsets, record_layout(collection.ids, OBJECT_ID, True)
-            )
+            fields[f"{name}_objIdx"] = as_lists(collection.offsets, record_layout(collection.ids, OBJECT_ID, True))
             continue
-        fields[name] = as_lists(
-            collection.offsets, record_layout(collection.data, collection.type.element, True)
-        )
+        fields[name] = as_lists(collection.offsets, record_layout(collection.data, collection.type.element, True))
         for member, element in collection.type.lists.items():
             offsets, values = collection.get_list(member)
             fields[f"_{name}_{member}"] = as_lists(offsets, record_layout(values, element, True))
@@ -75,9 +71,7 @@ def _collection_info(contents: Mapping[str, tuple[DataType, bool]]) -> Any:
         )
         for name, (kind, subset) in sorted(contents.items())
     ]
-    members = [
-        column_layout(from_python([row[i] for row in rows], k)) for i, k in enumerate(_INFO_MEMBERS.values())
-    ]
+    members = [column_layout(from_python([row[i] for row in rows], k)) for i, k in enumerate(_INFO_MEMBERS.values())]
     cpp_type = {CPP_TYPE: "podio::root_utils::CollectionWriteInfo"}
     return _one_list(ak.contents.RecordArray(members, list(_INFO_MEMBERS), parameters=cpp_type))
 
@@ -92,7 +86,7 @@ class OutputFile:
         self.path = Path(path)
         self._contents = contents
         self._final = self.path.resolve()  # through a link, so that the link stays
-        if "://" in os.fspath(path) or self._final.exists() and not self._final.is_file():
+        if "://" in os.fspath(path) or (self._final.exists() and not self._final.is_file()):
             raise InputError(f"{path}: the output must be a regular, local file")
         self._partial = self._final.with_name(f".{self._final.name[:200]}.{secrets.token_hex(4)}.partial")
 
@@ -106,9 +100,7 @@ class OutputFile:
     def __enter__(self) -> Self:
         none = np.zeros(1, np.int64)
         empty = {
-            name: Subset(kind, none, np.empty(0, OBJECT_ID.dtype))
-            if subset
-            else Collection(kind, none, kind.blank(0))
+            name: Subset(kind, none, np.empty(0, OBJECT_ID.dtype)) if subset else Collection(kind, none, kind.blank(0))
             for name, (kind, subset) in self._contents.items()
         }
         with self._explaining():
@@ -136,21 +128,13 @@ class OutputFile:
         models = {"edm4hep"} | {kind.name.partition("::")[0] for kind, _ in self._contents.values()}
         own = {name: json.dumps(model) for name, model in TYPES.definitions.items() if name in models}
         described = {**definitions, **own}
-        versions = {"PodioBuildVersion": _PODIO_VERSION} | {
-            f"{name}___Version": MODEL_VERSIONS[name] for name in own
-        }
-        index = {
-            name: column_layout(from_python([version], np.uint16, 1)) for name, version in versions.items()
-        }
-        texts = [
-            column_layout(from_python(list(part), str)) for part in (described.keys(), described.values())
-        ]
+        versions = {"PodioBuildVersion": _PODIO_VERSION} | {f"{name}___Version": MODEL_VERSIONS[name] for name in own}
+        index = {name: column_layout(from_python([version], np.uint16, 1)) for name, version in versions.items()}
+        texts = [column_layout(from_python(list(part), str)) for part in (described.keys(), described.values())]
         index["EDMDefinitions"] = _one_list(ak.contents.RecordArray(texts, None))
         index["availableCategories"] = column_layout(from_python([["events", *frames]], str, 1))
         for category in ("events", *frames):
-            index[f"{category}___CollectionTypeInfo"] = _collection_info(
-                self._contents if category == "events" else {}
-            )
+            index[f"{category}___CollectionTypeInfo"] = _collection_info(self._contents if category == "events" else {})
         with self._explaining():
             for category, parameters in frames.items():
                 self._file.mkrntuple(category, pack(1, {}, parameters.columns()))

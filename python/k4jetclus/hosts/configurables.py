@@ -49,9 +49,7 @@ SERVICES: dict[str, dict[str, Property]] = {
     "HiveSlimEventLoopMgr": _ignored(SchedulerName="", Warnings=True),
     "AvalancheSchedulerSvc": {
         "ThreadPoolSize": Property(-1, "The number of threads; not positive: all cores"),
-        **_ignored(
-            ShowDataDependencies=False, ShowDataFlow=False, ShowControlFlow=False, CheckDependencies=False
-        ),
+        **_ignored(ShowDataDependencies=False, ShowDataFlow=False, ShowControlFlow=False, CheckDependencies=False),
     },
     "AuditorSvc": {"Auditors": Components([], "No effect on the embedded runner")},
     "ChronoAuditor": {},
@@ -70,9 +68,7 @@ class Configurable:
         name = name or cls.__name__
         if name not in cls.instances:
             cls.instances[name] = super().__new__(cls)
-            vars(cls.instances[name]).update(
-                {key: copy.copy(p.default) for key, p in cls.declared.items()}, _name=name
-            )
+            vars(cls.instances[name]).update({key: copy.copy(p.default) for key, p in cls.declared.items()}, _name=name)
         instance = cls.instances[name]
         if not isinstance(instance, cls):
             raise InputError(f"'{name}' is already the name of a {type(instance).__name__}")

@@ -26,7 +26,9 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _boolean(word: str) -> bool:
-    return {"true": True, "1": True, "false": False, "0": False}.get(word.lower(), word)  # type: ignore[return-value]
+    if word.lower() not in ("true", "1", "false", "0"):
+        raise argparse.ArgumentTypeError(f"must be True or False, not '{word}'")
+    return word.lower() in ("true", "1")
 
 
 def _count(word: str) -> int:
@@ -47,9 +49,7 @@ def _make_parser(program: str) -> argparse.ArgumentParser:
     return parser
 
 
-def _apply_flags(
-    parser: argparse.ArgumentParser, arguments: list[str], catalogue: Catalogue
-) -> argparse.Namespace:
+def _apply_flags(parser: argparse.ArgumentParser, arguments: list[str], catalogue: Catalogue) -> argparse.Namespace:
     targets: dict[str, tuple[Configurable, str]] = {}
     for name, component in catalogue.instances.items():
         for key, declared in component.declared.items():
@@ -82,11 +82,7 @@ def _describe(catalogue: Catalogue) -> dict[str, Any]:
             return [plain(item) for item in value]
         return value.getFullName() if isinstance(value, Configurable) else value
 
-    return {
-        f"{n}.{key}": plain(value)
-        for n, c in catalogue.instances.items()
-        for key, value in c.values().items()
-    }
+    return {f"{n}.{key}": plain(value) for n, c in catalogue.instances.items() for key, value in c.values().items()}
 
 
 def _check_output_type(name: str) -> None:
@@ -101,9 +97,7 @@ def _check_output_type(name: str) -> None:
 def _put_metadata(service: Configurable, metadata: Parameters) -> None:
     for kind, example in zip(KINDS, (0, 0.0, 0.0, ""), strict=True):
         for key, value in getattr(service, f"{kind}Parameters").items():
-            metadata.put(
-                key, [Property(example, "").convert(f"MetadataSvc.{kind}Parameters['{key}']", value)], kind
-            )
+            metadata.put(key, [Property(example, "").convert(f"MetadataSvc.{kind}Parameters['{key}']", value)], kind)
 
 
 @contextlib.contextmanager
@@ -113,8 +107,13 @@ def _progress(job: "Job") -> Iterator[Callable[[int], object]]:
         return
     from tqdm import tqdm
 
-    with tqdm(total=sum(p.stop - p.start for p in job.portions), unit=" events", leave=False) as bar:
-        yield bar.update
+    with tqdm(unit=" events", leave=False, mininterval=0) as bar:
+
+        def advance(events: int) -> None:
+            bar.total = job.expected_events
+            bar.update(events)
+
+        yield advance
 
 
 def _summary(job: "Job", tally: "Tally", seconds: float) -> str:
@@ -166,9 +165,7 @@ def run_command(program: str, arguments: list[str]) -> None:
     from k4jetclus.hosts import event_loop
     from k4jetclus.hosts.job import Files, Job
 
-    files = Files(
-        io.Input, io.Output, io.CollectionNames, io.outputCommands, io.FirstEventEntry, manager.EvtMax
-    )
+    files = Files(io.Input, io.Output, io.CollectionNames, io.outputCommands, io.FirstEventEntry, manager.EvtMax)
     job = Job(algorithms, files)
     _put_metadata(catalogue.service("MetadataSvc"), job.metadata)
     configuration = Parameters()

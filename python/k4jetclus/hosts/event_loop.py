@@ -1,9 +1,10 @@
 """Streaming a job's events through threads, in batches, and writing them in order."""
 
 import contextlib
+import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -24,7 +25,7 @@ def _batches(portion: Portion, threads: int, batch_size: int | None) -> Iterator
         yield start, min(start + batch_size, portion.stop)
 
 
-def _results(job: Job, threads: int, batch_size: int | None) -> Iterator[tuple[Any, Tally]]:
+def _results(job: Job, threads: int, batch_size: int | None) -> Generator[tuple[Any, Tally]]:
     pending: deque[tuple[Future[tuple[Any, Tally]], InputFile | None]] = deque()
     files: set[InputFile] = set()
 
@@ -38,12 +39,10 @@ def _results(job: Job, threads: int, batch_size: int | None) -> Iterator[tuple[A
 
     pool = ThreadPoolExecutor(threads)
     try:
-        for portion in job.portions:
-            files.add(file := job.open(portion))
+        for portion in job.portions():
+            files.add(file := portion.file)
             for start, stop in _batches(portion, threads, batch_size):
-                pending.append(
-                    (pool.submit(job.process, file, start, stop), file if stop == portion.stop else None)
-                )
+                pending.append((pool.submit(job.process, file, start, stop), file if stop == portion.stop else None))
                 if len(pending) > threads:
                     yield oldest()
         while pending:
@@ -63,6 +62,9 @@ def run(
 ) -> Tally:
     total = Tally()
     with contextlib.ExitStack() as stack:
+        # A thread that returns from compiled code waits this long for the GIL, many times a batch.
+        stack.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(2e-4)
         output = stack.enter_context(OutputFile(job.files.output, job.contents)) if job.files.output else None
         for packed, tally in stack.enter_context(contextlib.closing(_results(job, threads, batch_size))):
             if output:
@@ -72,7 +74,5 @@ def run(
             total.add(tally)
             progress(tally.events)
         if output:
-            output.finish(
-                {"metadata": job.metadata, "configuration_metadata": configuration}, job.definitions
-            )
+            output.finish({"metadata": job.metadata, "configuration_metadata": configuration}, job.definitions)
     return total

@@ -47,21 +47,24 @@ def _one_event(buffer: memoryview, dtype: np.dtype) -> Jagged:
 
 def _view(type_name: str, id_: int, buffers: list[memoryview]) -> Collection:
     kind = TYPES[type_name]
-    lists = {
-        name: _one_event(b, dtype)
-        for (name, dtype), b in zip(kind.list_dtypes.items(), buffers[1:], strict=True)
-    }
-    return Collection(kind, *_one_event(buffers[0], kind.dtype), lists, id_)
+    data = np.frombuffer(buffers[0], kind.dtype)
+    collection = Collection(kind, np.array((0, len(data))), data, {}, id_)
+    for number, (name, dtype) in enumerate(kind.list_dtypes.items(), 1):
+        if buffers[number]:
+            collection.lists[name] = _one_event(buffers[number], dtype)
+    return collection
 
 
 def _to_buffers(collection: Collection, kind: DataType) -> list[np.ndarray | None]:
+    """None, and a list that ends early, stand for empty buffers."""
     if collection.data.dtype != kind.dtype:
         raise TypeError(f"an output does not hold {kind.name}")
-    stored = collection.lists.keys() | kind.single
-    return [
-        collection.data,
-        *(collection.get_list(name).values if name in stored else None for name in kind.lists),
-    ]
+    if not len(collection.data):
+        return []
+    buffers: list[np.ndarray | None] = [collection.data]
+    for name in kind.lists:
+        buffers.append(collection.get_list(name).values if name in collection.lists or name in kind.single else None)
+    return buffers
 
 
 def _explain(error: BaseException, log: logging.Logger) -> RuntimeError:
@@ -81,9 +84,7 @@ def _make_execute(algorithm: Algorithm) -> Callable[[list[Buffers]], list[Any]]:
             for name, (type_name, id_, is_subset, buffers) in zip(algorithm.inputs, stored, strict=False):
                 algorithm.check_input(name, type_name)
                 if is_subset:
-                    parents = {
-                        i: _view(t, i, b) for t, i, subset, b in stored if t == type_name and not subset
-                    }
+                    parents = {i: _view(t, i, b) for t, i, subset, b in stored if t == type_name and not subset}
                     subset = Subset(TYPES[type_name], *_one_event(buffers[0], OBJECT_ID.dtype))
                     batch[name] = resolve(name, subset, parents.get)
                 else:

@@ -1,7 +1,8 @@
 """A configured job: checked against its inputs before the first event, then applied to batches."""
 
+import contextlib
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +14,7 @@ from k4jetclus.edm.collection import Collection, Subset
 from k4jetclus.edm.joining import resolve
 from k4jetclus.edm.keep_drop import KeepDrop
 from k4jetclus.edm.parameters import Parameters, encoding_key
-from k4jetclus.edm.reading import InputFile
+from k4jetclus.edm.reading import InputFile, open_root_file
 from k4jetclus.edm.schema import TYPES, DataType, collection_id
 from k4jetclus.edm.writing import pack
 from k4jetclus.errors import InputError, suggest
@@ -51,7 +52,7 @@ class Tally:
 class Portion:
     """The entries of one input that the job reads."""
 
-    path: str
+    file: InputFile
     start: int
     stop: int
     bytes_per_event: float
@@ -66,11 +67,20 @@ class Job:
         self.definitions: dict[str, str] = {}
         #: What the user should know about the inputs.
         self.notes: list[str] = []
-        self.portions: list[Portion] = []
         self._keep = KeepDrop(files.output_commands)
         self._check_files()
-        self._opened: InputFile | None = None
-        self._survey()
+        #: The events that the job will read. It is an estimate until the last input has been opened.
+        self.expected_events = 0
+        self._waiting = deque(files.inputs)
+        first = self._open_next()
+        if first is None:
+            raise InputError(f"{files.inputs[0]}: no events to read")
+        self._first = first
+        try:
+            self._plan(first)
+        except BaseException:
+            first.close()
+            raise
 
     def _check_files(self) -> None:
         files = self.files
@@ -85,39 +95,40 @@ class Job:
                 if path.exists() and path.samefile(files.output):
                     raise InputError(f"{files.output}: the output would replace an input")
 
-    def _survey(self) -> None:
-        skip, wanted = self.files.first_event, self.files.max_events
-        first: InputFile | None = None
-        for path in self.files.inputs:
-            file = InputFile(path)
-            try:
-                if not file.collections and not file.n_events:
-                    self._note(f"{path} has no events")
-                    continue
-                if first is None:
-                    first = file
-                    self._plan(file)
-                else:
-                    self._compare(file, first)
+        for name in files.inputs:
+            if "://" not in name:
+                open_root_file(name).close()
+
+    def _open_next(self) -> InputFile | None:
+        while self._waiting:
+            file = InputFile(self._waiting.popleft())
+            if file.collections or file.n_events:
+                return file
+            file.close()
+            self._note(f"{file.path} has no events")
+        return None
+
+    def portions(self) -> Iterator[Portion]:
+        """Opens the inputs one by one, since that takes as long as reading a small one. The caller closes them."""
+        skip, wanted, taken = self.files.first_event, self.files.max_events, 0
+        file: InputFile | None = self._first
+        while file:
+            start = min(skip, file.n_events)
+            stop = file.n_events if wanted < 0 else min(file.n_events, start + wanted - taken)
+            skip, taken = skip - start, taken + stop - start
+            self.expected_events = taken + max(0, file.n_events * len(self._waiting) - skip)
+            self.expected_events = self.expected_events if wanted < 0 else min(wanted, self.expected_events)
+            with contextlib.ExitStack() as unless_used:
+                unless_used.enter_context(file)
+                self._compare(file, self._first)
                 self._note_losses(file)
-                start = min(skip, file.n_events)
-                stop = file.n_events if wanted < 0 else min(file.n_events, start + wanted)
-                skip, wanted = skip - start, wanted if wanted < 0 else wanted - (stop - start)
                 if start < stop:
-                    self.portions.append(
-                        Portion(path, start, stop, file.size(self._from_file) / file.n_events)
-                    )
-                    self._opened = self._opened or file
-            finally:
-                if file is not self._opened:
-                    file.close()
-        if first is None:
-            raise InputError(f"{self.files.inputs[0]}: no events to read")
-        if self.files.first_event and self.files.max_events and not self.portions:
+                    unless_used.pop_all()
+                    yield Portion(file, start, stop, file.size(self._from_file) / file.n_events)
+            file = self._open_next() if taken != wanted else None
+        if self.files.first_event and wanted and not taken:
             total = self.files.first_event - skip
-            raise InputError(
-                f"IOSvc.FirstEventEntry is {self.files.first_event}, but the input has {total} events"
-            )
+            raise InputError(f"IOSvc.FirstEventEntry is {self.files.first_event}, but the input has {total} events")
 
     def _visible(self, file: InputFile) -> list[str]:
         return self.files.collections or list(file.collections)
@@ -137,9 +148,7 @@ class Job:
             for name in algorithm.inputs:
                 if name not in known:
                     if name in file.collections:
-                        raise InputError(
-                            f"{algorithm.name} reads '{name}', which IOSvc.CollectionNames leaves out"
-                        )
+                        raise InputError(f"{algorithm.name} reads '{name}', which IOSvc.CollectionNames leaves out")
                     why = file.unreadable.get(name) or suggest(name, known)
                     raise InputError(f"{file.path}: no collection '{name}' for {algorithm.name}; {why}")
                 algorithm.check_input(name, known[name].name)
@@ -173,9 +182,7 @@ class Job:
             if not _same_encoding(*(each.metadata.get(encoding_key(name)) for each in (file, first))):
                 raise InputError(f"{file.path}: '{name}' has another cellID encoding than in {first.path}")
         if extra := [name for name in self._written(file) if name not in self._passed]:
-            raise InputError(
-                f"{file.path}: {first.path} has no '{extra[0]}'; drop it in IOSvc.outputCommands"
-            )
+            raise InputError(f"{file.path}: {first.path} has no '{extra[0]}'; drop it in IOSvc.outputCommands")
 
     def _note(self, text: str) -> None:
         if text not in self.notes:
@@ -198,11 +205,6 @@ class Job:
         if file.has_unnamed_relations:
             self._note("the input has no table of collection IDs, so its relations cannot be followed")
 
-    def open(self, portion: Portion) -> InputFile:
-        """The caller closes it."""
-        opened, self._opened = self._opened, None
-        return opened if opened and opened.path == portion.path else InputFile(portion.path)
-
     def process(self, file: InputFile, start: int, stop: int) -> tuple[Any, Tally]:
         """One batch, ready to be written. Any thread may call this."""
         tally, clock = Tally(stop - start), time.perf_counter()
@@ -213,9 +215,7 @@ class Job:
             clock = time.perf_counter()
 
         with file.naming_entries(start):
-            batch = _Batch(
-                file, start, stop, {name: file.read(name, start, stop) for name in self._from_file}
-            )
+            batch = _Batch(file, start, stop, {name: file.read(name, start, stop) for name in self._from_file})
             parameters = file.parameters(start, stop) if self.files.output else None
             lap("read")
             for algorithm in self.algorithms:
@@ -240,9 +240,7 @@ def _same_encoding(one: list[str] | None, other: list[str] | None) -> bool:
 class _Batch(Mapping[str, Collection]):
     """What algorithms see: subsets come as the records that they point at."""
 
-    def __init__(
-        self, file: InputFile, start: int, stop: int, stored: dict[str, Collection | Subset]
-    ) -> None:
+    def __init__(self, file: InputFile, start: int, stop: int, stored: dict[str, Collection | Subset]) -> None:
         self._file, self._entries, self.stored = file, (start, stop), stored
 
     def _find(self, id_: int) -> Collection | None:

@@ -64,9 +64,7 @@ def find_options(name: str) -> Path:
     if path.parent not in (Path(), Path("options")):
         raise InputError(f"{name}: no such file")
     if path.name not in ours:
-        raise InputError(
-            f"{name}: no such file, and no shipped options of that name; {suggest(path.name, ours)}"
-        )
+        raise InputError(f"{name}: no such file, and no shipped options of that name; {suggest(path.name, ours)}")
     return ours[path.name]
 
 
@@ -75,15 +73,10 @@ def load(paths: list[Path], parser: argparse.ArgumentParser) -> Catalogue:
     with _stand_ins(catalogue, parser):
         for path in paths:
             try:
-                exec(
-                    compile(path.read_bytes(), path, "exec"),
-                    {"__file__": str(path.resolve()), "__name__": "options"},
-                )
+                exec(compile(path.read_bytes(), path, "exec"), {"__file__": str(path.resolve()), "__name__": "options"})
             except Exception as error:
                 lines = [
-                    frame.lineno
-                    for frame in traceback.extract_tb(error.__traceback__)
-                    if frame.filename == str(path)
+                    frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
                 ]
                 where = f"{path}, line {lines[-1]}" if lines else path
                 kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
