@@ -18,10 +18,12 @@ std::vector<Bytes> viewBuffers(podio::CollectionBase& collection, const Layout& 
   return views;
 }
 
-NewCollection::NewCollection(const Layout& layout)
+NewCollection::NewCollection(const Layout& layout, bool subset)
     : m_layout(layout),
-      m_buffers(
-          podio::CollectionBufferFactory::instance().createBuffers(layout.collectionType, layout.version, false).value()) {}
+      m_buffers(podio::CollectionBufferFactory::instance()
+                    .createBuffers(layout.collectionType, layout.version, subset)
+                    .value()),
+      m_subset(subset) {}
 
 NewCollection::~NewCollection() {
   if (!m_created)
@@ -42,7 +44,7 @@ void NewCollection::fill(size_t buffer, Bytes bytes) {
 
 std::unique_ptr<podio::CollectionBase> NewCollection::create(uint32_t id) {
   m_created = true;
-  auto collection = m_buffers.createCollection(m_buffers, false);
+  auto collection = m_buffers.createCollection(m_buffers, m_subset);
   collection->setID(id);
   collection->prepareAfterRead();
   return collection;

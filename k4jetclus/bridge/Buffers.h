@@ -49,7 +49,7 @@ std::vector<Bytes> viewBuffers(podio::CollectionBase& collection, const Layout& 
 /// Buffers on their way to becoming a collection.
 class NewCollection {
 public:
-  explicit NewCollection(const Layout& layout);
+  NewCollection(const Layout& layout, bool subset);
   NewCollection(const NewCollection&) = delete;
   ~NewCollection();
 
@@ -60,6 +60,7 @@ public:
 private:
   const Layout& m_layout;
   podio::CollectionReadBuffers m_buffers;
+  bool m_subset;
   bool m_created = false;
 };
 

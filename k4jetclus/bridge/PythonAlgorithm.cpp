@@ -85,8 +85,8 @@ namespace {
 
 } // namespace
 
-PythonAlgorithm::Output::Output(const std::string& key, const Layout* type, PythonAlgorithm* owner)
-    : handle(key, owner), layout(type), id(collectionID(key)) {}
+PythonAlgorithm::Output::Output(const std::string& key, const Layout* type, bool isSubset, PythonAlgorithm* owner)
+    : handle(key, owner), layout(type), subset(isSubset), id(collectionID(key)) {}
 
 // After a failed start there is no finalize(), and Python may be gone by now.
 PythonAlgorithm::~PythonAlgorithm() { static_cast<void>(m_execute.release()); }
@@ -132,7 +132,7 @@ void PythonAlgorithm::connect() {
     const auto* layout = findLayout(output.at(1));
     if (!layout)
       throw std::runtime_error("the plugin does not know " + output[1] + ": build and install it again");
-    m_outputs.emplace_back(output[0], layout, this);
+    m_outputs.emplace_back(output[0], layout, output.at(2) == "subset", this);
   }
   m_execute = python::Object(Py_NewRef(parts.at(2)));
 }
@@ -152,7 +152,7 @@ void PythonAlgorithm::process() const {
   const auto inputs = readInputs(m_inputNames, store);
   std::deque<NewCollection> buffers;
   for (const auto& output : m_outputs)
-    buffers.emplace_back(*output.layout);
+    buffers.emplace_back(*output.layout, output.subset);
   {
     const python::Lock lock;
     const auto results = python::own(PyObject_CallOneArg(m_execute.get(), describe(inputs).get()));

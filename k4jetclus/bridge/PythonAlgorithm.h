@@ -34,9 +34,10 @@ private:
   struct Output {
     DataObjectWriteHandle<Owned> handle;
     const Layout* layout;
+    bool subset;
     uint32_t id;
 
-    Output(const std::string& key, const Layout* type, PythonAlgorithm* owner);
+    Output(const std::string& key, const Layout* type, bool isSubset, PythonAlgorithm* owner);
   };
 
   void connect();

@@ -1,25 +1,34 @@
-"""Fast calorimeter clustering for Key4hep, on EDM4hep files and on arrays. Units are GeV, mm and ns."""
+"""Fast calorimeter clustering, jets and event shapes, on EDM4hep files and on arrays. Units are GeV, mm and ns."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["ClueResult", "InputError", "clue", "read", "sample"]
 
 if TYPE_CHECKING:
-    from k4jetclus.calo.clue import ClueResult, clue
-    from k4jetclus.edm.arrays import read
-    from k4jetclus.errors import InputError
-    from k4jetclus.shipped import sample
+    from k4jetclus.calo.clue import ClueResult as ClueResult
+    from k4jetclus.calo.clue import clue as clue
+    from k4jetclus.edm.arrays import read as read
+    from k4jetclus.errors import InputError as InputError
+    from k4jetclus.jets.clustering import cluster_jets as cluster_jets
+    from k4jetclus.jets.optimal import optimal_jets as optimal_jets
+    from k4jetclus.shapes.calls import event_shapes as event_shapes
+    from k4jetclus.shapes.calls import thrust as thrust
+    from k4jetclus.shipped import sample as sample
 
 # Loaded on first use, so that a job imports only what it needs.
 _HOMES = {
     "ClueResult": "calo.clue",
     "InputError": "errors",
     "clue": "calo.clue",
+    "cluster_jets": "jets.clustering",
+    "event_shapes": "shapes.calls",
+    "optimal_jets": "jets.optimal",
     "read": "edm.arrays",
     "sample": "shipped",
+    "thrust": "shapes.calls",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

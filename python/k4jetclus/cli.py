@@ -11,8 +11,12 @@ from pathlib import Path
 from k4jetclus import __version__
 from k4jetclus.errors import InputError
 
-#: Each command's module, which has `run_command(program, arguments)`, and what it does.
-_COMMANDS = {"run": ("hosts.embedded", "run k4FWCore steering files on the embedded runner")}
+#: Each command's module, its function of (program, arguments), and what it does.
+_COMMANDS = {
+    "run": ("hosts.embedded", "run_command", "run k4FWCore steering files on the embedded runner"),
+    "generate": ("generators.commands", "generate", "generate events with Pythia 8"),
+    "convert": ("generators.commands", "convert", "convert a HepMC file to EDM4hep"),
+}
 
 
 def _execute(program: str, command: str, arguments: list[str]) -> None:
@@ -20,7 +24,8 @@ def _execute(program: str, command: str, arguments: list[str]) -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     gc.set_threshold(200_000)  # collecting among the objects that imports create is a tenth of a short job
     try:
-        importlib.import_module(f"k4jetclus.{_COMMANDS[command][0]}").run_command(program, arguments)
+        module, function, _ = _COMMANDS[command]
+        getattr(importlib.import_module(f"k4jetclus.{module}"), function)(program, arguments)
     except InputError as error:
         sys.exit(f"{program}: error: {error}")
     except KeyboardInterrupt:
@@ -29,10 +34,12 @@ def _execute(program: str, command: str, arguments: list[str]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("k4jetclus", description="Fast calorimeter clustering for Key4hep")
+    parser = argparse.ArgumentParser(
+        "k4jetclus", description="Fast calorimeter clustering, jets and event shapes for Key4hep"
+    )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
-    for name, (_, description) in _COMMANDS.items():
+    for name, (*_, description) in _COMMANDS.items():
         commands.add_parser(name, help=description)
     command = parser.parse_args(sys.argv[1:2]).command
     _execute(f"k4jetclus {command}", command, sys.argv[2:])

@@ -13,6 +13,7 @@ import inspect
 import threading
 from collections.abc import Callable
 from pathlib import Path
+from types import FunctionType, ModuleType
 from typing import Annotated, Any
 
 import numba
@@ -55,7 +56,7 @@ class _Cache(caching.FunctionCache):
             return self._load_overload(signature, context)
 
 
-def kernel(function: Callable[..., Any], nogil: bool = True) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any], nogil: bool = True, cache: bool = True) -> Callable[..., Any]:
     dispatcher = numba.njit(nogil=nogil, error_model="numpy", no_cfunc_wrapper=True)(function)
     lock = threading.Lock()
     ready = False
@@ -67,7 +68,7 @@ def kernel(function: Callable[..., Any], nogil: bool = True) -> Callable[..., An
         )
         # With nowhere to write, as on a batch node with a read-only install and no home, each job compiles.
         with contextlib.suppress(RuntimeError):
-            dispatcher._cache = _Cache(function)
+            dispatcher._cache = _Cache(function) if cache else dispatcher._cache
         dispatcher.compile(signature)
         dispatcher.disable_compile()
 
@@ -81,6 +82,7 @@ def kernel(function: Callable[..., Any], nogil: bool = True) -> Callable[..., An
                     ready = True
         return dispatcher(*arguments)
 
+    vars(call).update(py_func=function, redecorate=functools.partial(kernel, nogil=nogil, cache=cache))
     return call
 
 
@@ -90,11 +92,35 @@ def brief_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def helper(function: Callable[..., Any], inline: bool = False) -> Callable[..., Any]:
-    return numba.njit(
-        error_model="numpy", forceinline=inline, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False
-    )(function)
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    dispatcher = numba.njit(error_model="numpy", forceinline=inline, **options)(function)
+    dispatcher.redecorate = functools.partial(helper, inline=inline)
+    return dispatcher
+
+
+def allocating(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function for kernels to call that may allocate and return arrays."""
+    return numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """A helper for inner loops."""
     return helper(function, inline=True)
+
+
+def copy_function(function: Callable[..., Any], module: ModuleType, suffix: str) -> FunctionType:
+    """The same code, seeing the globals of `module`. Its name must differ, for the cache and the linker."""
+    copy = FunctionType(function.__code__, vars(module), function.__name__, function.__defaults__)
+    copy.__qualname__, copy.__annotations__ = f"{function.__qualname__}_{suffix}", function.__annotations__
+    return copy
+
+
+def specialise(module: ModuleType, name: str, cache: bool = True, **replacements: Any) -> Any:
+    """A copy of a module whose compiled functions call the replacements, at no cost at run time."""
+    copy = ModuleType(module.__name__)
+    for key, value in vars(module).items():
+        if hasattr(value, "redecorate") and value.py_func.__module__ == module.__name__:
+            options = {"cache": cache} if isinstance(value, FunctionType) else {}
+            value = value.redecorate(copy_function(value.py_func, copy, name), **options)
+        setattr(copy, key, replacements.get(key, value))
+    return copy

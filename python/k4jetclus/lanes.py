@@ -15,6 +15,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from k4jetclus.jit import inline
+
 WIDTH = 8
 #: Lanes or a plain number.
 Value = Any
@@ -114,13 +116,92 @@ def product(_context: Any, a: Any, b: Any) -> Any:
 
 
 @_intrinsic
-def sqrt(_context: Any, value: Any) -> Any:
-    def lower(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        kind = values[0].type
-        name = f"llvm.sqrt.{f'v{WIDTH}' if isinstance(value, Lanes) else ''}f{_element(value).bitwidth}"
-        return builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), name), values)
+def fused(_context: Any, a: Any, _b: Any, _c: Any) -> Any:
+    """a * b + c with one rounding, for three values of one type."""
 
-    return value(value), lower
+    def lower(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return _call_llvm(builder, "fma", a, values)
+
+    return a(a, a, a), lower
+
+
+def _call_llvm(builder: Any, name: str, kind: Any, values: Any) -> Any:
+    symbol = f"llvm.{name}.{f'v{WIDTH}' if isinstance(kind, Lanes) else ''}f{_element(kind).bitwidth}"
+    prototype = ir.FunctionType(values[0].type, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, prototype, symbol), values)
+
+
+def _llvm_function(name: str) -> Callable[..., Any]:
+    def apply(_context: Any, value: Any) -> Any:
+        return value(value), lambda _c, builder, _s, values: _call_llvm(builder, name, value, values)
+
+    return _intrinsic(apply)
+
+
+sqrt, absolute, exp = map(_llvm_function, ("sqrt", "fabs", "exp"))
+
+
+def _reinterpretation(target: Any) -> Callable[..., Any]:
+    def apply(_context: Any, value: Any) -> Any:
+        result = Lanes(target) if isinstance(value, Lanes) else target
+
+        def lower(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+            return builder.bitcast(values[0], context.get_value_type(result))
+
+        return result(value), lower
+
+    return _intrinsic(apply)
+
+
+#: Between a double and its 64 bits.
+to_bits, from_bits = _reinterpretation(types.int64), _reinterpretation(types.float64)
+
+
+def _lesser(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+def _choice(symbol: str) -> Callable[..., Any]:
+    def apply(_context: Any, a: Any, b: Any) -> Any:
+        kind = _common(a, b)
+
+        def lower(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+            x, y = (_coerce(context, builder, v, t, kind) for v, t in zip(values, (a, b), strict=True))
+            return builder.select(builder.fcmp_ordered(symbol, x, y), x, y)
+
+        return kind(a, b), lower
+
+    return _intrinsic(apply)
+
+
+#: Of two floats. If either is NaN, the result is the second.
+minimum, maximum = _choice("<"), _choice(">")
+
+
+def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
+    def apply(_context: Any, lanes: Any) -> Any:
+        def lower(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+            vector, width = values[0], WIDTH
+            while (width := width // 2) > 0:
+                picks = (ir.Constant(ir.VectorType(cgutils.int32_t, width), [*range(k, k + width)]) for k in (0, width))
+                vector = combine(builder, *[builder.shuffle_vector(vector, vector, pick) for pick in picks])
+            return builder.extract_element(vector, cgutils.int32_t(0))
+
+        return lanes.element(lanes), lower
+
+    return _intrinsic(apply)
+
+
+#: Over the lanes of floats, in a fixed order.
+lowest, total = _reduction(_lesser), _reduction(lambda builder, a, b: builder.fadd(a, b))
+
+
+@_intrinsic
+def any_of(_context: Any, conditions: Any) -> Any:
+    def lower(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return builder.icmp_unsigned("!=", builder.bitcast(values[0], ir.IntType(WIDTH)), ir.IntType(WIDTH)(0))
+
+    return types.boolean(conditions), lower
 
 
 def _conversion(target: Any) -> Callable[..., Any]:
@@ -151,6 +232,17 @@ def fill(_context: Any, value: Any) -> Any:
     """The same number in every lane."""
     result = Lanes(_element(value))
     return result(value), lambda context, builder, _, values: _coerce(context, builder, values[0], value, result)
+
+
+@_intrinsic
+def lane(_context: Any, lanes: Any, _index: Any) -> Any:
+    return lanes.element(lanes, types.int32), lambda _c, builder, _s, values: builder.extract_element(*values)
+
+
+@_intrinsic
+def with_lane(_context: Any, lanes: Any, _index: Any, _value: Any) -> Any:
+    signature = lanes(lanes, types.int32, lanes.element)
+    return signature, lambda _c, builder, _s, values: builder.insert_element(values[0], values[2], values[1])
 
 
 @_intrinsic
@@ -199,13 +291,22 @@ def load(_context: Any, array: Any, _start: Any) -> Any:
     return (Lanes(array.dtype)(array, types.intp), lower) if array.layout == "C" else None
 
 
+class _VolatileStore(ir.instructions.StoreInstr):
+    """LLVM would turn a store that changes only some lanes into a masked one, which is very slow on AMD."""
+
+    def descr(self, buffer: list[str]) -> None:
+        super().descr(buffer)
+        buffer[-1] = buffer[-1].replace("store ", "store volatile ", 1)
+
+
 @_intrinsic
 def store(_context: Any, array: Any, _start: Any, lanes: Any) -> Any:
     """array[start : start + WIDTH] = lanes, for a contiguous array."""
 
     def lower(context: Any, builder: Any, _signature: Any, values: Any) -> None:
         address = _address(context, builder, array, values[0], values[1])
-        builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=1)
+        instruction = builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=1)
+        instruction.__class__ = _VolatileStore
 
     fits = array.layout == "C" and lanes == Lanes(array.dtype)
     return (types.void(array, types.intp, lanes), lower) if fits else None
@@ -221,3 +322,9 @@ def gather(_context: Any, array: Any, indices: Any) -> Any:
         return _vector(builder, [builder.load(address, align=1) for address in addresses])
 
     return Lanes(array.dtype)(array, indices), lower
+
+
+@inline
+def padded(n: int) -> int:
+    """A row length with spare lanes after n elements, which keeps the rows of a table aligned."""
+    return (n + 2 * WIDTH - 1) // WIDTH * WIDTH

@@ -25,6 +25,14 @@ class Rows:
         offsets = ak.index.Index64(_namespace(flat[0]).asarray(self.offsets))
         return [ak.Array(ak.contents.ListOffsetArray(offsets, ak.contents.NumpyArray(column))) for column in flat]
 
+    def each(self, values: np.ndarray) -> Any:
+        """One value an event, in the form that the input had."""
+        if not self.many:
+            return values[0]
+        import awkward as ak
+
+        return ak.Array(ak.contents.NumpyArray(values))
+
 
 def on_gpu(array: Any) -> bool:
     return not isinstance(array, np.ndarray) and hasattr(array, "__cuda_array_interface__")

@@ -254,3 +254,40 @@ def test_podio_reads_every_kind_of_collection_that_we_write(stack):
 )
 def test_podio_reads_what_we_upgraded(stack, full_data, name):
     assert rewritten_by_podio(stack, full_data / "public" / name) == contents("ours.root")
+
+
+def test_jets_of_every_kind_of_input(gaudi):
+    Path("job.py").write_text(
+        (shipped.OPTIONS / "chain_cld.py").read_text()
+        + """
+from Configurables import OptimalJetFinder
+more = [
+    JetClustering("Truth", recParticleIn=["MCParticles"], jetOut="TruthJets", ythOut="", jetLinksOut="TruthLinks"),
+    JetClustering("Cells", recParticleIn=["ECALBarrel", "ECALEndcap"], jetOut="CellJets", ythOut="",
+                  jetCellsOut="JetCells"),
+    JetClustering("Layers", recParticleIn=["CLUEClusters"], jetOut="ClusterJets", ythOut="ClusterYth"),
+    OptimalJetFinder("Optimal", recParticleIn=["CLUEParticles"], jetOut="OptimalJets", recParticleOut="Hard", R=0.5),
+    JetClustering("Again", recParticleIn=["Hard"], jetOut="HardJets", ythOut=""),
+]
+ApplicationMgr(TopAlg=[ecal, hcal, showers, jets, *more])
+"""
+    )
+    assert_hosts_agree(gaudi, "job.py")
+
+
+def test_edm4heps_pid_handler_finds_the_ladder(gaudi):
+    run(shipped.OPTIONS / "jets_durham.py")
+    y23 = gaudi.python(
+        """
+import edm4hep, podio, ROOT
+reader = podio.reading.get_reader("jets_durham.root")
+event, metadata = reader.get("events")[0], reader.get("metadata")[0]
+ROOT.gInterpreter.Declare('#include "edm4hep/utils/ParticleIDUtils.h"')
+ROOT.gSystem.Load("libedm4hepUtils")
+handler = getattr(ROOT.edm4hep.utils.PIDHandler, "from")(event._frame, metadata._frame)
+kind = handler.getAlgoType("yth").value()
+print(handler.getPID(event.get("Jets")[1], kind).value().getParameters()[handler.getParamIndex(kind, "y23").value()])
+"""
+    )
+    hadrons = read("jets_durham.root", "Hadrons")[0]
+    assert y23 == pytest.approx(k4jetclus.cluster_jets(hadrons, "durham", njets=2).ymerge(2))

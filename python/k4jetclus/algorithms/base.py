@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from k4jetclus.algorithms.properties import Collections, Property, Reads, Writes, lookup
-from k4jetclus.edm.collection import Collection
+from k4jetclus.edm.collection import Collection, Subset
 from k4jetclus.errors import InputError
+
+Role = TypeVar("Role", bound=Collections)
 
 
 class Metadata(Protocol):
@@ -35,8 +37,8 @@ class Algorithm:
     def properties(cls) -> dict[str, Property]:
         return {k: v for base in reversed(cls.__mro__) for k, v in vars(base).items() if isinstance(v, Property)}
 
-    def _collections(self, role: type[Collections]) -> dict[str, Collections]:
-        found: dict[str, Collections] = {}
+    def _collections(self, role: type[Role]) -> dict[str, Role]:
+        found: dict[str, Role] = {}
         for key, declaration in self.properties().items():
             if isinstance(declaration, role):
                 for name in declaration.names(getattr(self, key)):
@@ -52,6 +54,6 @@ class Algorithm:
     def initialize(self, metadata: Metadata) -> None:
         """Called once, before the first event."""
 
-    def execute(self, batch: Mapping[str, Collection]) -> dict[str, Collection]:
+    def execute(self, batch: Mapping[str, Collection]) -> Mapping[str, Collection | Subset]:
         """The outputs by name, for one event or many. A fault in an event is an EventError."""
         raise NotImplementedError

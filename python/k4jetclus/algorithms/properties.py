@@ -72,6 +72,10 @@ class Reads(Collections):
 class Writes(Collections):
     """A collection that the algorithm makes."""
 
+    def __init__(self, default: str, type_name: str, help: str, subset: bool = False) -> None:
+        super().__init__(default, type_name, help)
+        self.subset = subset
+
     def validate(self, label: str, value: Any) -> Any:
         value = super().validate(label, value)
         for name in self.names(value):

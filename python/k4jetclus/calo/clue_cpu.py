@@ -8,7 +8,22 @@ from k4jetclus.calo import clue_rules as rules
 from k4jetclus.calo import tiles
 from k4jetclus.calo.sorting import RADIX, sort_by_energy, sort_by_key
 from k4jetclus.jit import Array, Input, helper, inline, kernel
-from k4jetclus.lanes import WIDTH, Value, consecutive, f32, fill, gather, i32, i64, item, load, put, store, where
+from k4jetclus.lanes import (
+    WIDTH,
+    Value,
+    consecutive,
+    f32,
+    fill,
+    gather,
+    i32,
+    i64,
+    item,
+    load,
+    padded,
+    put,
+    store,
+    where,
+)
 
 #: Up to this many hits a surface is one tile: comparing all pairs is quicker than sorting.
 MOST_UNTILED = 128
@@ -308,7 +323,7 @@ def cluster_events(
     most = 0
     for event in range(len(n_clusters)):
         most = max(most, offsets[event + 1] - offsets[event])
-    size = most + 2 * WIDTH
+    size = padded(most + 1)
     ints, floats = np.empty((10, size), np.int32), np.empty((10, size), np.float32)
     longs, tables = np.empty((3, size), np.int64), np.empty((2, 2 * size + RADIX), np.int32)
     buffers = (

@@ -5,7 +5,7 @@ ring of tiles, each turned by its own amount.
 """
 
 import math
-from types import FunctionType, ModuleType
+from types import ModuleType
 from typing import Any
 
 import numba
@@ -13,7 +13,7 @@ import numpy as np
 from numba import cuda
 
 from k4jetclus.calo import clue_rules, tiles
-from k4jetclus.jit import Array, fingerprint
+from k4jetclus.jit import Array, copy_function, fingerprint
 
 MOST_THREADS = 1024
 #: An event of n hits has 2 n + SPARE_SLOTS elements of `starts`.
@@ -52,7 +52,7 @@ def _port(module: ModuleType) -> Any:
     copy = ModuleType(f"{module.__name__}_on_gpu")
     for name, value in vars(module).items():
         if name not in _PORTED and hasattr(value, "py_func"):
-            _PORTED[name] = device(FunctionType(value.py_func.__code__, vars(copy), name))
+            _PORTED[name] = device(copy_function(value.py_func, copy, "on_gpu"))
         setattr(copy, name, _PORTED.get(name, value))
     return copy
 

@@ -45,7 +45,7 @@ Point = tuple[Value, Value, Value, Value, Value]
 
 
 @inline
-def usable(x: float, y: float, z: float, time: float, energy: float) -> bool:
+def usable(x: float, y: float, z: float, time: float, energy: float) -> Value:
     return (
         (abs(x) < LARGEST) & (abs(y) < LARGEST) & (abs(z) < LARGEST) & (abs(time) < LARGEST) & (abs(energy) < LARGEST)
     )

@@ -2,6 +2,7 @@
 
 import functools
 import queue
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,9 @@ from k4jetclus.ragged import on_gpu
 #: Host arrays travel in pieces of about this many hits, so that copies and kernels overlap.
 PIECE = 1_000_000
 MOST_STREAMS = 8
+
+# Users cannot choose the grid: it has one block an event.
+warnings.filterwarnings("ignore", message=".*Grid size .* will likely result in GPU under-utilization")
 
 
 @functools.cache
@@ -66,7 +70,8 @@ def _launch(hits: Sequence[Any], offsets: np.ndarray, settings: np.ndarray) -> l
     results = [*(cupy.empty(n, kind) for kind in RESULT_TYPES), cupy.empty(n_events, np.int32)]
     typical = float((np.diff(offsets) ** 2).sum()) / max(n, 1)
     threads = 128 if typical < 1000 else 256 if typical < 5000 else clue_gpu.MOST_THREADS
-    stream = cuda.external_stream(cupy.cuda.get_current_stream().ptr)
+    handle = cupy.cuda.get_current_stream().ptr
+    stream = cuda.external_stream(handle) if handle else 0
     clue_gpu.cluster_events[n_events, threads, stream](
         *map(_view, hits),
         _view(cupy.asarray(offsets)),
@@ -108,6 +113,8 @@ def _idle_streams(_device: int) -> queue.SimpleQueue[Any]:
 def _from_host(hits: Sequence[np.ndarray], offsets: np.ndarray, settings: np.ndarray, threads: int | None) -> list[Any]:
     import cupy
     import cupyx
+
+    from k4jetclus.calo import clue_gpu  # noqa: F401  (compiled here, and not by racing threads)
 
     n, device = len(hits[0]), cupy.cuda.Device().id
     results = [*(cupyx.empty_pinned(n, kind) for kind in RESULT_TYPES), cupyx.empty_pinned(len(offsets) - 1, np.int32)]

@@ -32,7 +32,7 @@ class Parameters:
         self.by_kind[kind][key] = values
 
     def columns(self) -> dict[str, Column]:
-        rows = {}
+        rows: dict[str, list[Any]] = {}
         for kind, entries in self.by_kind.items():
             rows[f"GP{kind}Keys"] = [sorted(entries)]
             rows[f"GP{kind}Values"] = [[entries[key] for key in sorted(entries)]]

@@ -61,7 +61,7 @@ class Configurable:
 
     declared: ClassVar[dict[str, Property]]
     instances: ClassVar[dict[str, "Configurable"]]
-    algorithm: ClassVar[type[Algorithm] | None]
+    implementation: ClassVar[type[Algorithm] | None]
     _name: str
 
     def __new__(cls, name: str | None = None, **values: Any) -> Self:
@@ -110,7 +110,7 @@ class Catalogue:
         if name not in self._classes:
             algorithm = None if name in SERVICES else algorithm_class(name)
             declared = (algorithm.properties() if algorithm else SERVICES[name]) | _COMMON
-            members = {"declared": declared, "instances": self.instances, "algorithm": algorithm}
+            members = {"declared": declared, "instances": self.instances, "implementation": algorithm}
             self._classes[name] = type(name, (Configurable,), members)
         return self._classes[name]
 
@@ -128,7 +128,7 @@ class Catalogue:
                         f"ApplicationMgr.TopAlg: no algorithm '{entry}'; {suggest(kind, algorithm_modules())}"
                     )
                 entry = self.instances.get(name) or self[kind](name)
-            if entry.algorithm is None:
+            if entry.implementation is None:
                 raise InputError(f"ApplicationMgr.TopAlg: '{entry.name()}' is not an algorithm")
             found.append(entry)
         return found

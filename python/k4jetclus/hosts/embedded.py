@@ -128,7 +128,7 @@ def _summary(job: "Job", tally: "Tally", seconds: float) -> str:
 
 def _list_components(catalogue: Catalogue) -> None:
     for name in catalogue.names():
-        print(f"{name}: {'a service' if name in SERVICES else catalogue[name].algorithm.__doc__}")
+        print(f"{name}: {'a service' if name in SERVICES else catalogue[name].implementation.__doc__}")
 
 
 def run_command(program: str, arguments: list[str]) -> None:
@@ -153,10 +153,10 @@ def run_command(program: str, arguments: list[str]) -> None:
     logging.basicConfig(format="%(name)s %(levelname)s %(message)s")
     algorithms = []
     for component in chain:
-        assert component.algorithm is not None
+        assert component.implementation is not None
         values = component.values()
         level = values.pop("OutputLevel") or manager.OutputLevel or LEVELS["INFO"]
-        algorithms.append(component.algorithm(component.name(), **values))
+        algorithms.append(component.implementation(component.name(), **values))
         algorithms[-1].log.setLevel(python_level(level))
     settings = _describe(catalogue)
     if flags.dry_run:

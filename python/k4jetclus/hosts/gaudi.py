@@ -55,8 +55,10 @@ def _view(type_name: str, id_: int, buffers: list[memoryview]) -> Collection:
     return collection
 
 
-def _to_buffers(collection: Collection, kind: DataType) -> list[np.ndarray | None]:
+def _to_buffers(collection: Collection | Subset, kind: DataType) -> list[np.ndarray | None]:
     """None, and a list that ends early, stand for empty buffers."""
+    if isinstance(collection, Subset):
+        return [None, collection.ids]
     if collection.data.dtype != kind.dtype:
         raise TypeError(f"an output does not hold {kind.name}")
     if not len(collection.data):
@@ -104,8 +106,8 @@ def start(
     output_level: int,
     send: Callable[[int, str], None],
     access_metadata: Callable[..., Any],
-) -> tuple[list[str], list[tuple[str, str]], Callable[[list[Buffers]], list[Any]]]:
-    """The inputs' names, the outputs' names and types, and the function to call for each event."""
+) -> tuple[list[str], list[tuple[str, str, str]], Callable[[list[Buffers]], list[Any]]]:
+    """The inputs' names, each output's name, type and form, and the function to call for each event."""
     log = logging.getLogger(f"k4jetclus.{name}")
     log.handlers, log.propagate = [_MessageService(send)], False
     log.setLevel(python_level(output_level))
@@ -115,5 +117,8 @@ def start(
         algorithm.initialize(_MetadataService(access_metadata))
     except BaseException as error:
         raise _explain(error, log) from None
-    outputs = [(output, declared.types[0]) for output, declared in algorithm.outputs.items()]
+    outputs = [
+        (output, declared.types[0], "subset" if declared.subset else "")
+        for output, declared in algorithm.outputs.items()
+    ]
     return list(algorithm.inputs), outputs, _make_execute(algorithm)

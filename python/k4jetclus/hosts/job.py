@@ -161,7 +161,7 @@ class Job:
                 known[name] = TYPES[declaration.types[0]]
                 made.add(name)
                 if self.files.output and self._keep.keeps(name, known[name].collection_type):
-                    self.contents[name] = known[name], False
+                    self.contents[name] = known[name], declaration.subset
         self.metadata = Parameters(file.metadata.columns())
         for algorithm in self.algorithms:
             algorithm.initialize(self.metadata)
@@ -221,8 +221,7 @@ class Job:
             for algorithm in self.algorithms:
                 outputs = algorithm.execute(batch)
                 for name in algorithm.outputs:
-                    outputs[name].id = collection_id(name)
-                    batch.stored[name] = outputs[name]
+                    batch.add(name, outputs[name])
                 for name in (*algorithm.inputs, *algorithm.outputs):
                     tally.objects[name] = int(batch.stored[name].offsets[-1])
                 lap(algorithm.name)
@@ -243,8 +242,13 @@ class _Batch(Mapping[str, Collection]):
     def __init__(self, file: InputFile, start: int, stop: int, stored: dict[str, Collection | Subset]) -> None:
         self._file, self._entries, self.stored = file, (start, stop), stored
 
+    def add(self, name: str, collection: Collection | Subset) -> None:
+        if isinstance(collection, Collection):
+            collection.id = collection_id(name)
+        self.stored[name] = collection
+
     def _find(self, id_: int) -> Collection | None:
-        name = self._file.name_of(id_)
+        name = next((name for name in self.stored if collection_id(name) == id_), None) or self._file.name_of(id_)
         parent = name and (self.stored.get(name) or self._file.read(name, *self._entries))
         return parent if isinstance(parent, Collection) else None
 

@@ -1,0 +1,169 @@
+"""Jet algorithms. The property names and modes are MarlinFastJet's."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from k4jetclus.algorithms.base import Metadata
+from k4jetclus.algorithms.particle_ids import PARTICLE_ID, declare_particle_ids, particle_ids
+from k4jetclus.algorithms.particle_input import PARTICLE, Particles, _OnParticles
+from k4jetclus.algorithms.properties import Property, Writes
+from k4jetclus.edm.collection import Collection, Subset, local_indices, make_ids
+from k4jetclus.edm.columns import Jagged
+from k4jetclus.edm.schema import collection_id
+from k4jetclus.errors import InputError, suggest
+from k4jetclus.jets.clustering import Clustering
+from k4jetclus.jets.definitions import ALGORITHMS, Definition, check_count, check_number, define
+from k4jetclus.jets.optimal import KINEMATICS, optimal_jets
+from k4jetclus.jets.radius_search import search_radius
+from k4jetclus.jets.results import Jets
+from k4jetclus.jets.sequences import make_cut, make_sequence
+
+_FASTJET_NAMES = {
+    "ee_kt_algorithm": "durham",
+    "ee_genkt_algorithm": "ee_genkt",
+    "ValenciaPlugin": "valencia",
+    "kt_algorithm": "kt",
+    "cambridge_algorithm": "ca",
+    "antikt_algorithm": "antikt",
+}
+#: The parameters that may be given without their names, in this order.
+_POSITIONAL = ("R", "p", "beta", "gamma")
+_SCHEMES = {"E_scheme": None, "E0_scheme": "E0", "p_scheme": "p"}
+#: Each mode's numbers.
+_MODES = {
+    "Inclusive": ("ptmin",),
+    "ExclusiveNJets": ("njets",),
+    "ExclusiveYCut": ("ycut",),
+    "ExclusiveDCut": ("dcut",),
+    "InclusiveIterativeNJets": ("njets", "emin"),
+}
+_LADDER = [f"y{n}{n + 1}" for n in range(10)]
+
+
+def _value(word: str) -> Any:
+    for convert in (int, float):
+        try:
+            return convert(word)
+        except ValueError:
+            continue
+    return {"true": True, "false": False}.get(word.lower(), word)
+
+
+def _parse_algorithm(words: list[str], scheme: str | None) -> Definition:
+    name = _FASTJET_NAMES.get(words[0], words[0]) if words else ""
+    if name not in ALGORITHMS:
+        raise InputError(f"unknown jet algorithm '{name}'; {suggest(name, [*ALGORITHMS, *_FASTJET_NAMES])}")
+    places, bare = [key for key in _POSITIONAL if key in ALGORITHMS[name]], [w for w in words[1:] if "=" not in w]
+    if len(bare) > len(places):
+        raise InputError(f"{words[0]} takes {' '.join(places) or 'no R or other number'}, so not '{bare[-1]}'")
+    pairs = [*zip(places, bare, strict=False), *(tuple(word.split("=", 1)) for word in words[1:] if "=" in word)]
+    return define(name, ({"scheme": scheme} if scheme else {}) | {key: _value(word) for key, word in pairs})
+
+
+def _parse_mode(words: list[str]) -> dict[str, Any]:
+    if not words or words[0] not in _MODES:
+        raise InputError(f"unknown mode '{' '.join(words[:1])}'; {suggest(' '.join(words[:1]), _MODES)}")
+    keys, numbers = _MODES[words[0]], words[1:] or (["0"] if words[0] == "Inclusive" else [])
+    if len(numbers) != len(keys):
+        raise InputError(f"{words[0]} takes {' and '.join(keys)}")
+    return dict(zip(keys, map(_value, numbers), strict=True))
+
+
+class _MakesJets(_OnParticles):
+    jetOut = Writes("Jets", PARTICLE.name, "The jets, by falling energy")
+    recParticleOut = Writes("", PARTICLE.name, "The ReconstructedParticles that are in jets, as a subset", subset=True)
+    storeParticlesInJets = Property(True, "Whether to fill recParticleOut")
+    _warned = False
+
+    def _outputs(
+        self, found: Jets, particles: Particles, wanted: int, name: str, label: str, values: np.ndarray
+    ) -> dict[str, Any]:
+        """`values` has one row an event, which becomes a ParticleID on each of its jets."""
+        counts = np.diff(found.offsets)
+        if wanted and not self._warned and (counts != wanted).any():
+            self._warned = True
+            self.log.warning("some events do not give exactly %d jets, and are stored with those they have", wanted)
+        made, members = self._jet_collections(self.jetOut, found, particles)
+        jets = Jagged(found.offsets, make_ids(local_indices(found.offsets), collection_id(self.jetOut)))
+        if not self.storeParticlesInJets or particles.type is not PARTICLE:
+            members = Jagged(0 * members.offsets, members.values[:0])
+        extras = {
+            self.recParticleOut: Subset(PARTICLE, *members),
+            name: particle_ids(label, jets, values.repeat(counts, 0)),
+        }
+        return extras | made
+
+
+class JetClustering(_MakesJets):
+    """Any of the sequential jet algorithms."""
+
+    algorithm = Property(
+        ["kt_algorithm", "0.7"],
+        "A name, ours or FastJet's, then R, p, beta and gamma as they apply, then other parameters as key=value",
+    )
+    clusteringMode = Property(
+        ["Inclusive", "0"], "One of: " + "; ".join(" ".join((mode, *keys)) for mode, keys in _MODES.items())
+    )
+    recombinationScheme = Property("E_scheme", "How two objects become one", choices=list(_SCHEMES))
+    ythOut = Writes("yth", PARTICLE_ID.name, "On each jet, the event's y01 to y910, as LCFIPlus stores them")
+
+    def initialize(self, metadata: Metadata) -> None:
+        label = "algorithm"
+        try:
+            self._definition = _parse_algorithm(" ".join(self.algorithm).split(), _SCHEMES[self.recombinationScheme])
+            label = "clusteringMode"
+            mode = _parse_mode(" ".join(self.clusteringMode).split())
+            self._ptmin = check_number("ptmin", mode.get("ptmin", 0))
+            self._emin = check_number("emin", mode["emin"]) if "emin" in mode else None
+            self._wanted = check_count("njets", mode["njets"], 1) if "njets" in mode else 0
+            exclusive = mode.get("njets") if self._emin is None else None
+            self._cut = make_cut(self._definition, exclusive, mode.get("ycut"), mode.get("dcut"))
+        except InputError as error:
+            raise InputError(f"{self.name}.{label}: {error}") from None
+        declare_particle_ids(metadata, self.ythOut, "yth", _LADDER)
+
+    def execute(self, batch: Mapping[str, Collection]) -> dict[str, Any]:
+        particles = self._particles(batch)
+        clustering = Clustering(
+            make_sequence(particles.momenta, self._definition, None, 1), self._cut, self._ptmin, None
+        )
+        found = (
+            clustering
+            if self._emin is None
+            else search_radius(particles.momenta, self._definition, self._wanted, self._emin)
+        )
+        ladder = clustering.flat_ladder(0, len(_LADDER) if self.ythOut else 0)
+        return self._outputs(found, particles, self._wanted, self.ythOut, "yth", ladder)
+
+
+class OptimalJetFinder(_MakesJets):
+    """The jets that minimise the Optimal Jet Finder's Omega."""
+
+    NJets = Property(0, "The number of jets; 0: the fewest whose Omega is below OmegaCut")
+    OmegaCut = Property(0.05, "Used if NJets is 0")
+    R = Property(1.0, "A particle further than about this angle from every jet is soft")
+    NTries = Property(10, "The best of this many random starts is kept")
+    Seed = Property(0, "An event's jets depend on it, and not on the other events")
+    Kinematics = Property("spherical", "For lepton or hadron colliders", choices=KINEMATICS)
+    SkeletonEnergy = Property(0.0, "Search with only the particles above this energy, GeV; 0: with all")
+    omegaOut = Writes("omega", PARTICLE_ID.name, "On each jet, the event's omega and softEnergy")
+
+    def initialize(self, metadata: Metadata) -> None:
+        check_count(f"{self.name}.NJets", self.NJets, 0)
+        self._settings: dict[str, Any] = {
+            "njets": self.NJets or None,
+            "omega_cut": None if self.NJets else check_number(f"{self.name}.OmegaCut", self.OmegaCut, positive=True),
+            "R": check_number(f"{self.name}.R", self.R, positive=True),
+            "n_tries": check_count(f"{self.name}.NTries", self.NTries, 1),
+            "seed": check_count(f"{self.name}.Seed", self.Seed, 0),
+            "skeleton": check_number(f"{self.name}.SkeletonEnergy", self.SkeletonEnergy),
+        }
+        declare_particle_ids(metadata, self.omegaOut, "omega", ["omega", "softEnergy"])
+
+    def execute(self, batch: Mapping[str, Collection]) -> dict[str, Any]:
+        particles = self._particles(batch)
+        found = optimal_jets(particles.momenta, kinematics=self.Kinematics, threads=1, **self._settings)
+        values = np.stack([found.flat_omega, found.flat_soft], axis=1)
+        return self._outputs(found, particles, self.NJets, self.omegaOut, "omega", values)

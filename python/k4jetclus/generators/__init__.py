@@ -1,0 +1,1 @@
+"""Generated events as EDM4hep collections."""

@@ -1,0 +1,92 @@
+"""Events from Pythia 8."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import awkward as ak
+import numpy as np
+
+from k4jetclus.edm.collection import Collection, local_indices
+from k4jetclus.edm.columns import Jagged, event_of_each, offsets_from
+from k4jetclus.errors import InputError, suggest
+from k4jetclus.generators.records import Record, require, to_collections, visible
+
+_LEPTONS = ("Beams:idA = 11", "Beams:idB = -11", "PDF:lepton = off")
+_PROTONS = ("Beams:eCM = 14000", "PhaseSpace:pTHatMin = 450")
+_HADRONIC_W = ("24:onMode = off", "24:onIfAny = 1 2 3 4 5")
+PROCESSES = {
+    "zqq": (
+        *_LEPTONS,
+        "Beams:eCM = 91.1876",
+        "WeakSingleBoson:ffbar2gmZ = on",
+        "23:onMode = off",
+        "23:onIfAny = 1 2 3 4 5",
+    ),
+    "ww": (*_LEPTONS, "Beams:eCM = 180", "WeakDoubleBoson:ffbar2WW = on", *_HADRONIC_W),
+    "ttbar": (*_LEPTONS, "Beams:eCM = 365", "Top:ffbar2ttbar(s:gmZ) = on", *_HADRONIC_W),
+    "pp_top": (*_PROTONS, "Top:gg2ttbar = on", "Top:qqbar2ttbar = on", "6:m0 = 172.3", *_HADRONIC_W),
+    "pp_qcd": (*_PROTONS, "HardQCD:all = on"),
+    "custom": (),
+}
+_BATCH = 200
+
+
+def all_settings(process: str, seed: int, settings: Sequence[str]) -> list[str]:
+    if process not in PROCESSES:
+        raise InputError(f"unknown process '{process}'; {suggest(process, PROCESSES)}")
+    if not 1 <= seed <= 900_000_000:
+        raise InputError(f"the seed must be from 1 to 900000000, not {seed}")
+    return ["Print:quiet = on", "Random:setSeed = on", f"Random:seed = {seed}", *PROCESSES[process], *settings]
+
+
+def _ancestry(flat: Any, first: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A hadron's two mothers bound a range; any other particle's are just those two."""
+    one, two, status = (ak.to_numpy(flat[name]) for name in ("mother1", "mother2", "status"))
+    is_range = (two > one) & (one > 0) & np.isin(abs(status), [*range(81, 90), *range(101, 107)])
+    counts = np.where(is_range, two - one + 1, one > 0)
+    children = np.repeat(np.arange(len(one)), counts)
+    second = np.flatnonzero(~is_range & (two > 0) & (two != one))
+    children, parents = (
+        np.append(children, second),
+        np.append(one[children] + local_indices(offsets_from(counts)), two[second]),
+    )
+    return parents + first[children] - 1, children
+
+
+def _collections(batch: Any, first_number: int) -> dict[str, Collection]:
+    particles = batch.prt[:, 1:]  # the first entry stands for the whole event
+    offsets, flat = offsets_from(ak.to_numpy(ak.num(particles))), ak.flatten(particles)
+    events, index = event_of_each(offsets), local_indices(offsets) + 1
+    pdg, status, daughter, mass = (ak.to_numpy(flat[name]) for name in ("id", "status", "daughter1", "m"))
+    p4, vertex = (
+        np.array([ak.to_numpy(ak.fill_none(flat[name][axis], 0)) for axis in ("px", "py", "pz", "e")])
+        for name in ("p", "vProd")
+    )
+    child = offsets[events] + np.maximum(daughter, 1) - 1
+    decayed = (abs(status[child]) // 10 == 9) & (pdg[child] != pdg)
+    in_hepmc = np.select([status > 0, status == -12, decayed], [1, 4, 2], abs(status))
+    weights = Jagged(offsets_from(ak.to_numpy(ak.num(batch.info.weights))), ak.to_numpy(ak.flatten(batch.info.weights)))
+    numbers = first_number + np.arange(len(batch))
+    record = Record(offsets, numbers, weights, pdg, in_hepmc, p4, mass, vertex, *_ancestry(flat, offsets[events]))
+
+    # Hadronisation adds to the end of the record, with statuses from 71 on.
+    hadronisation = np.full(len(batch), np.iinfo(np.int32).max)
+    np.minimum.at(hadronisation, events[abs(status) >= 71], index[abs(status) >= 71])
+    partons = (index < hadronisation[events]) & ((status > 0) | (daughter >= hadronisation[events]))
+    return to_collections(record) | {"Partons": visible(record, partons)}
+
+
+def generate(settings: Sequence[str], n_events: int) -> Iterator[dict[str, Collection]]:
+    pythia = require("pythia8mc").Pythia("", False)
+    for line in settings:
+        if not pythia.readString(line, False):
+            raise InputError(f"Pythia does not understand the setting '{line}'")
+    if not pythia.init():
+        raise InputError("Pythia cannot start with these settings; add 'Print:quiet = off' to see why")
+    done = 0
+    while done < n_events:
+        batch = pythia.nextBatch(min(_BATCH, n_events - done))
+        if not len(batch):
+            raise InputError(f"Pythia gave no more events after {done}")
+        yield _collections(batch, done)
+        done += len(batch)

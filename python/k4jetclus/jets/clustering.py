@@ -1,0 +1,125 @@
+"""The jet clustering array call."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from k4jetclus.errors import InputError
+from k4jetclus.jets.definitions import check_count, check_number, define
+from k4jetclus.jets.results import Jets
+from k4jetclus.jets.sequences import SMALLEST_CUT, Cut, OrderedInAngle, Sequence, make_cut, make_sequence
+from k4jetclus.momenta import as_momenta
+from k4jetclus.ragged import Rows
+
+
+def _records(rows: Rows, **columns: np.ndarray) -> Any:
+    if not rows.many:
+        return np.rec.fromarrays(list(columns.values()), dtype=[(k, v.dtype) for k, v in columns.items()])
+    import awkward as ak
+
+    return ak.zip(dict(zip(columns, rows.wrap(*map(np.ascontiguousarray, columns.values())), strict=True)))
+
+
+class Clustering(Jets):
+    """The jets at one cut, and the clustering that they came from."""
+
+    def __init__(self, sequence: Sequence, cut: Cut, ptmin: Any, emin: Any) -> None:
+        least_pt = 0.0 if ptmin is None else max(0.0, check_number("ptmin", ptmin))
+        least_energy = -math.inf if emin is None else check_number("emin", emin)
+        super().__init__(sequence.jets(cut), sequence.momenta.rows, least_pt, least_energy)
+        self._sequence, self._cut = sequence, cut
+
+    def at(
+        self,
+        *,
+        njets: int | None = None,
+        ycut: float | None = None,
+        dcut: float | None = None,
+        ptmin: float | None = None,
+        emin: float | None = None,
+    ) -> "Clustering":
+        """The jets at another cut. Where the algorithm allows it, this does not cluster again."""
+        return Clustering(self._sequence, make_cut(self._sequence.definition, njets, ycut, dcut), ptmin, emin)
+
+    def flat_ladder(self, first: int, stop: int, running: bool = False) -> np.ndarray:
+        """ymerge(n) for n from `first` up to `stop`, with one row an event."""
+        return self._sequence.y(range(first, stop), running)
+
+    def flat_y(self, n: int, running: bool = False) -> np.ndarray:
+        return self.flat_ladder(check_count("n", n, 0), n + 1, running)[:, 0]
+
+    def ymerge(self, n: int) -> Any:
+        """The y at which n + 1 jets became n, or 0 if there never were n + 1."""
+        return self._rows.each(self.flat_y(n))
+
+    def ymerge_max(self, n: int) -> Any:
+        """The largest y up to that step: the ycut above which there are at most n jets."""
+        return self._rows.each(self.flat_y(n, running=True))
+
+    def dmerge(self, n: int) -> Any:
+        """ymerge times Q^2, in GeV^2."""
+        per_q2 = self._sequence.per_q2
+        return self._rows.each(self.flat_y(n) / np.where(per_q2 > 0, per_q2, 1))
+
+    @property
+    def history(self) -> Any:
+        """Step i merged the objects `first` and `second` at the distance `d` into object n + i.
+
+        The n particles are objects 0 to n - 1. If `second` is -1, `first` left the list instead.
+        """
+        steps = self._sequence.steps(self._cut)
+        happened = steps["first"] >= 0
+        rows = Rows(np.concatenate([[0], happened.cumsum()])[self._rows.offsets], self._rows.many)
+        return _records(rows, **{name: steps[name][happened] for name in ("first", "second", "d")})
+
+    def transitions(self, floor: float = SMALLEST_CUT) -> Any:
+        """For the algorithms ordered in angle: each range of ycut down to `floor` that gives the same jets.
+
+        There are `njets` jets for a cut at or below `ycut`, and above the next entry's.
+        """
+        if not isinstance(self._sequence, OrderedInAngle):
+            raise InputError("only cambridge and angular_durham have transitions; use ymerge")
+        offsets, edges, counts = self._sequence.walk(0, True, check_number("floor", floor))
+        return _records(Rows(offsets, self._rows.many), ycut=edges, njets=counts)
+
+
+def cluster_jets(
+    particles: Any,
+    algorithm: str | Callable[..., float],
+    *,
+    njets: int | None = None,
+    ycut: float | None = None,
+    dcut: float | None = None,
+    ptmin: float | None = None,
+    emin: float | None = None,
+    Q: Any = None,
+    threads: int | None = None,
+    **parameters: Any,
+) -> Clustering:
+    """Cluster particles into jets: one event as a numpy array, or many as an awkward array.
+
+    Parameters
+    ----------
+    particles
+        (n, 4) of px, py, pz, E; records with such fields; `vector` momenta; or EDM4hep objects from `read`.
+    algorithm
+        "durham", "jade", "geneva", "luclus", "angular_durham", "cambridge", "diclus", "valencia", "ee_genkt",
+        "kt", "ca" or "antikt"; or a function that numba can compile, from two tuples (px, py, pz, E) to their
+        symmetric distance in GeV^2.
+    njets, ycut, dcut
+        Stop at this many jets, or at the first step whose y, or d = y Q^2, is not below the cut. With none of
+        them, algorithms that have a radius give inclusive jets. With fewer than njets particles, each is a jet.
+    ptmin, emin
+        Leave out jets below this transverse momentum or energy.
+    Q
+        "energy" (the default) or "mass" of all the particles, a number, or one number for each event.
+    threads
+        The default is all cores, for inputs large enough to gain. The result does not depend on it.
+    parameters
+        The algorithm's own, such as R, scheme or measure: see docs/jets.md.
+    """
+    definition = define(algorithm, parameters)
+    cut = make_cut(definition, njets, ycut, dcut)
+    return Clustering(make_sequence(as_momenta(particles), definition, Q, threads), cut, ptmin, emin)

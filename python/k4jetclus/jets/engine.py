@@ -1,0 +1,405 @@
+"""The engine of all binary algorithms. `specialise` replaces `describe`, `distance`, ORDERING and TILED.
+
+Objects are numbered: the particles, then one for each step. A pair is looked after by its member with the smaller
+weight (the last number of its description), which for most measures is the softer. Each object remembers its
+nearest among the pairs that it looks after. If that partner disappears, the remembered distance is still a lower
+bound, and is renewed only once it is the smallest of all. So most steps need just one scan, for the new object.
+
+To find a minimum and its place in one pass, an object's number replaces the lowest bits of a distance: an object's
+key is its least distance, tagged with the partner. For hadron colliders the objects are kept in tiles, and a scan
+covers the tiles around one.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from k4jetclus.jets.measures import ANGULAR, BY_DISTANCE, CAMBRIDGE, NEVER, Point, opening, recombine
+from k4jetclus.jets.measures import describe_kt as describe
+from k4jetclus.jets.measures import kt_distance as distance
+from k4jetclus.jit import Array, Input, allocating, helper, inline, kernel
+from k4jetclus.kinematics import Event, get_row, longest, particle, set_row
+from k4jetclus.lanes import (
+    WIDTH,
+    Value,
+    fill,
+    from_bits,
+    item,
+    load,
+    lowest,
+    minimum,
+    padded,
+    put,
+    store,
+    to_bits,
+    where,
+)
+
+ORDERING = BY_DISTANCE
+TILED = False
+#: The partner of an object that leaves the list, to the beam or as a finished jet.
+NONE = -1
+#: One step: object `first` merged with `second`, or left. Steps that never happened have first = NONE.
+STEP = np.dtype([("first", "i4"), ("second", "i4"), ("d", "f8")])
+_NO_KEY = 2 * NEVER
+_MOST_TILES = 512
+#: Beyond this rapidity there are few particles, and they share the outermost rows.
+_TILED_RANGE = 6.0
+_FEWEST_FOR_TILES = 100
+#: A row is divided in phi only into tiles that hold about this many.
+_TILE_SIZE = 12
+
+
+class Work(NamedTuple):
+    # By slot. Each tile has a range of slots, with its objects at the front. A vacant slot's w is NaN.
+    x: Array
+    y: Array
+    z: Array
+    w: Array
+    key: Array
+    number: Array
+    # By object.
+    p4: Array
+    beam: Array
+    slot: Array  # NONE once it is gone
+    tile: Array
+    # By tile, row after row, with an empty row at each end.
+    begin: Array
+    end: Array
+    least: Array
+
+
+class Context(NamedTuple):
+    mask: int  # the bits that hold a number
+    per_q2: float
+    ycut: float
+    rows: int
+    columns: int
+
+
+@allocating
+def make_scratch(most: int) -> tuple[Array, Array, Array]:
+    size = padded(2 * most + 2 * WIDTH * (3 * min(_MOST_TILES, most // WIDTH) + 4))
+    return np.empty((7, size)), np.empty((5, size), np.int64), np.empty(8 * most)
+
+
+@inline
+def _point(work: Work, slot: int) -> Point:
+    return item(work.x, slot), item(work.y, slot), item(work.z, slot), item(work.w, slot)
+
+
+@inline
+def _set(work: Work, slot: int, point: Point, number: int) -> None:
+    put(work.x, slot, point[0])
+    put(work.y, slot, point[1])
+    put(work.z, slot, point[2])
+    put(work.w, slot, point[3])
+    put(work.number, slot, number)
+    put(work.slot, number, slot)
+
+
+@inline
+def _vacate(work: Work, slot: int) -> None:
+    put(work.w, slot, math.nan)
+    put(work.key, slot, _NO_KEY)
+
+
+@inline
+def _tagged(value: Value, number: Value, mask: int) -> Value:
+    return from_bits((to_bits(value) & ~mask) | number)
+
+
+@inline
+def order(a: Point, b: Point, context: Context) -> Value:
+    if ORDERING == BY_DISTANCE:
+        return distance(a, b)
+    if ORDERING == ANGULAR:
+        return where(distance(a, b) * context.per_q2 < context.ycut, opening(a, b), NEVER)
+    return opening(a, b)
+
+
+@inline
+def _block(point: Point, slot: int, context: Context, work: Work) -> tuple[Value, Value]:
+    """The weights in these slots, and the bits of their distances to the point, ready for a tag."""
+    others = load(work.x, slot), load(work.y, slot), load(work.z, slot), load(work.w, slot)
+    return others[3], to_bits(order(others, point, context)) & ~context.mask
+
+
+@inline
+def _only(condition: Value, bits: Value) -> Value:
+    """Elsewhere all bits are set, which is a NaN, and no minimum takes it."""
+    return from_bits(where(condition, bits, -1))
+
+
+@inline
+def _settle(slot: int, number: int, best: Value, context: Context, work: Work) -> float:
+    """Remember the nearest partner, or for the beam the object itself. Returns the key, tagged with the object."""
+    key = minimum(lowest(best), _tagged(item(work.beam, number), number, context.mask))
+    put(work.key, slot, key)
+    return _tagged(key, number, context.mask)
+
+
+@inline
+def _around(tile: int, k: int, context: Context) -> int:
+    """The tile itself for k = 0, then its neighbours."""
+    if not TILED:
+        return tile
+    row, column = (k + 1) % 3 - 1, (k // 3 + 1) % 3 - 1
+    return (tile & -context.columns) + row * context.columns + ((tile + column) & (context.columns - 1))
+
+
+@inline
+def _count_around(context: Context) -> int:
+    return 1 if not TILED or context.rows == 1 else 3 if context.columns == 1 else 9
+
+
+@inline
+def _renew(slot: int, tile: int, context: Context, work: Work) -> None:
+    point, number, best = _point(work, slot), item(work.number, slot), fill(NEVER)
+    for k in range(_count_around(context)):
+        near = _around(tile, k, context)
+        for other in range(item(work.begin, near), item(work.end, near), WIDTH):
+            (weights, d), numbers = _block(point, other, context, work), load(work.number, other)
+            best = minimum(_only(point[3] <= weights, d | where(numbers == number, -1, numbers)), best)
+    _settle(slot, number, best, context, work)
+
+
+@inline
+def _introduce(point: Point, number: int, tile: int, best: Value, context: Context, work: Work) -> tuple[Value, float]:
+    """Offer a new object to those in a tile. Returns its own nearest so far, and their least key."""
+    least = fill(_NO_KEY)
+    for slot in range(item(work.begin, tile), item(work.end, tile), WIDTH):
+        (weights, d), numbers = _block(point, slot, context, work), load(work.number, slot)
+        best = minimum(_only(point[3] <= weights, d | numbers), best)
+        key = minimum(_only(weights < point[3], d | number), load(work.key, slot))
+        store(work.key, slot, key)
+        least = minimum(_tagged(key, numbers, context.mask), least)
+    return best, lowest(least)
+
+
+@inline
+def _least(keys: Array, begin: int, end: int) -> float:
+    best = fill(_NO_KEY)
+    for slot in range(begin, end, WIDTH):
+        best = minimum(load(keys, slot), best)
+    return lowest(best)
+
+
+@inline
+def _update_least(tile: int, mask: int, work: Work) -> None:
+    least = fill(_NO_KEY)
+    for slot in range(item(work.begin, tile), item(work.end, tile), WIDTH):
+        least = minimum(_tagged(load(work.key, slot), load(work.number, slot), mask), least)
+    put(work.least, tile, lowest(least))
+
+
+@inline
+def _tile(number: int, work: Work) -> int:
+    return item(work.tile, number) if TILED else 1
+
+
+@inline
+def _remove(number: int, work: Work) -> None:
+    slot, tile = item(work.slot, number), _tile(number, work)
+    last = item(work.end, tile) - 1
+    _set(work, slot, _point(work, last), item(work.number, last))
+    put(work.key, slot, item(work.key, last))
+    _vacate(work, last)
+    put(work.slot, number, NONE)
+    put(work.end, tile, last)
+
+
+@inline
+def _tile_of(point: Point, context: Context) -> int:
+    if not TILED:
+        return 1
+    row = int(max(0.0, min((point[0] + _TILED_RANGE) * (context.rows / (2 * _TILED_RANGE)), context.rows - 1.0)))
+    column = int((point[1] + math.pi) * (context.columns / (2 * math.pi))) & (context.columns - 1)
+    return (row + 1) * context.columns + column
+
+
+@inline
+def _lay_out(event: Event, settings: Any, context: Context, work: Work) -> None:
+    n, n_tiles = len(event[0]), (context.rows + 2) * context.columns
+    for tile in range(n_tiles):
+        put(work.end, tile, 0)
+    for i in range(n):
+        point, beam = describe(particle(event, i), settings)
+        set_row(work.p4, i, particle(event, i))
+        set_row(work.p4, n + i, point)  # until the slots are known
+        tile = _tile_of(point, context)
+        put(work.beam, i, beam)
+        put(work.tile, i, tile)
+        put(work.end, tile, item(work.end, tile) + 1)
+    position = 0
+    for tile in range(n_tiles):
+        count = work.end[tile]
+        work.begin[tile] = work.end[tile] = position
+        work.least[tile] = _NO_KEY
+        # Tiles keep some room for objects that move in.
+        size = (count + WIDTH - 1 + (WIDTH // 2 if TILED else 0)) // WIDTH * WIDTH
+        for slot in range(position + count // WIDTH * WIDTH, position + size, WIDTH):
+            store(work.x, slot, fill(0.0))
+            store(work.y, slot, fill(0.0))
+            store(work.z, slot, fill(0.0))
+            store(work.w, slot, fill(math.nan))
+            store(work.key, slot, fill(_NO_KEY))
+            store(work.number, slot, fill(0))
+        position += size
+    store(work.least, n_tiles, fill(_NO_KEY))
+    for i in range(n):
+        slot = item(work.end, item(work.tile, i))
+        put(work.end, item(work.tile, i), slot + 1)
+        _set(work, slot, get_row(work.p4, n + i), i)
+
+
+@inline
+def _merge(first: int, second: int, new: int, settings: Any, context: Context, work: Work) -> bool:
+    """Returns False if the new object's tile is full."""
+    merged = recombine(get_row(work.p4, first), get_row(work.p4, second), settings["scheme"])
+    point, beam = describe(merged, settings)
+    tile = _tile_of(point, context)
+    _remove(second, work)
+    if tile == _tile(first, work):
+        slot = item(work.slot, first)
+        _vacate(work, slot)
+        put(work.slot, first, NONE)
+    else:
+        _remove(first, work)
+        slot = item(work.end, tile)
+        if slot == item(work.begin, tile + 1):
+            return False
+        put(work.end, tile, slot + 1)
+        _update_least(_tile(first, work), context.mask, work)
+    if tile != _tile(second, work):
+        _update_least(_tile(second, work), context.mask, work)
+    set_row(work.p4, new, merged)
+    put(work.beam, new, beam)
+    put(work.tile, new, tile)
+
+    best, least = _introduce(point, new, tile, fill(NEVER), context, work)
+    for k in range(1, _count_around(context)):
+        best, least_there = _introduce(point, new, _around(tile, k, context), best, context, work)
+        put(work.least, _around(tile, k, context), least_there)
+    _set(work, slot, point, new)
+    put(work.least, tile, minimum(_settle(slot, new, best, context, work), least))
+    return True
+
+
+@helper
+def _cluster(event: Event, settings: Any, context: Context, work: Work, steps: Array) -> bool:
+    n, first_tile, end_tile = len(event[0]), context.columns, (context.rows + 1) * context.columns
+    _lay_out(event, settings, context, work)
+    for tile in range(first_tile, end_tile):
+        for slot in range(work.begin[tile], work.end[tile]):
+            _renew(slot, tile, context, work)
+        _update_least(tile, context.mask, work)
+
+    step = 0
+    while step < n:
+        key = _least(work.least, first_tile, end_tile) if TILED else item(work.least, 1)
+        if not key < NEVER / 2:
+            break
+        first = to_bits(key) & context.mask
+        slot, tile = item(work.slot, first), _tile(first, work)
+        second, d = to_bits(item(work.key, slot)) & context.mask, item(work.beam, first)
+        if second == first:
+            second = NONE
+        else:
+            if item(work.slot, second) == NONE:
+                _renew(slot, tile, context, work)
+                _update_least(tile, context.mask, work)
+                continue
+            d = distance(_point(work, item(work.slot, second)), _point(work, slot))
+            if ORDERING == CAMBRIDGE and not d * context.per_q2 < context.ycut:
+                first, second = second if get_row(work.p4, second)[3] < get_row(work.p4, first)[3] else first, NONE
+        record = steps[np.uint64(step)]
+        record["first"], record["second"], record["d"] = first, second, d
+        if second == NONE:
+            _remove(first, work)
+            _update_least(tile, context.mask, work)
+        elif not _merge(first, second, n + step, settings, context, work):
+            return False
+        step += 1
+    for rest in range(step, n):
+        steps[rest]["first"], steps[rest]["second"], steps[rest]["d"] = NONE, NONE, 0.0
+    return True
+
+
+@helper
+def cluster_event(event: Event, settings: Any, per_q2: float, ycut: float, scratch: Any, steps: Array) -> None:
+    """Fill one step for each particle."""
+    floats, ints, p4 = scratch
+    work = Work(
+        floats[0], floats[1], floats[2], floats[3], floats[4], ints[0],
+        p4, floats[5], ints[2], ints[3],
+        ints[4], ints[1], floats[6],
+    )  # fmt: skip
+    n, rows, columns, mask = len(event[0]), 1, 1, 1
+    while mask < 2 * n:
+        mask = 2 * mask + 1
+    if TILED and n >= _FEWEST_FOR_TILES:
+        rows = max(1, int(min(2 * _TILED_RANGE / settings["tile_width"], _MOST_TILES / 4, n / WIDTH)))
+        room = min(2 * math.pi / settings["tile_width"], n / (_TILE_SIZE * rows), _MOST_TILES / rows)
+        columns = 1 << int(math.log2(room)) if room >= 8 and rows > 1 else 1
+    while not _cluster(event, settings, Context(mask, per_q2, ycut, rows, columns), work, steps):
+        rows, columns = rows if columns > 1 else 1, 1
+
+
+@kernel
+def cluster_events(
+    px: Input,
+    py: Input,
+    pz: Input,
+    energy: Input,
+    offsets: Input,
+    settings: Input,
+    per_q2: Input,
+    ycut: Input,
+    steps: Array,
+) -> None:
+    """`per_q2` and `ycut`, one an event, matter only for the orderings in angle."""
+    scratch = make_scratch(longest(offsets))
+    for i in range(len(offsets) - 1):
+        own = slice(offsets[i], offsets[i + 1])
+        cluster_event((px[own], py[own], pz[own], energy[own]), settings[0], per_q2[i], ycut[i], scratch, steps[own])
+
+
+@kernel
+def walk_cuts(
+    px: Input,
+    py: Input,
+    pz: Input,
+    energy: Input,
+    offsets: Input,
+    settings: Input,
+    per_q2: Input,
+    njets: int,
+    exactly: bool,
+    floor: float,
+) -> tuple[Array, Array, Array]:
+    """For the orderings in angle: the ranges of ycut that give the same jets, from the top down.
+
+    A run gives the same jets for any cut above the largest y that it accepted, so that y is the next cut to try.
+    Returns each event's number of ranges, then their upper edges and numbers of jets. A walk ends at `njets`,
+    and at a larger count unless it is after `exactly` that many and still above `floor`.
+    """
+    scratch, steps = make_scratch(longest(offsets)), np.empty(longest(offsets), STEP)
+    lengths, edges, counts = np.zeros(len(offsets) - 1, np.int64), [0.0][:0], [0][:0]
+    for i in range(len(offsets) - 1):
+        own = slice(offsets[i], offsets[i + 1])
+        event, n, ycut = (px[own], py[own], pz[own], energy[own]), offsets[i + 1] - offsets[i], np.inf
+        while True:
+            cluster_event(event, settings[0], per_q2[i], ycut, scratch, steps)
+            count, accepted = n, 0.0
+            for step in steps[:n]:
+                if step["second"] != NONE:
+                    count, accepted = count - 1, max(accepted, step["d"] * per_q2[i])
+            lengths[i] += 1
+            edges.append(ycut)
+            counts.append(count)
+            if accepted <= 0 or count == njets or (count > njets and (not exactly or accepted <= floor)):
+                break
+            ycut = accepted
+    return lengths, np.array(edges), np.array(counts)

@@ -1,0 +1,146 @@
+"""Particles in any of the forms that users hold them in, as columns of px, py, pz and E."""
+
+import sys
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from k4jetclus.errors import EventError, InputError
+from k4jetclus.kinematics import find_unusable
+from k4jetclus.ragged import Rows, flatten
+
+FIELDS = ("px", "py", "pz", "E")
+_RECORD = np.dtype((np.record, [(name, "f8") for name in FIELDS]))
+#: Beyond this, powers of momenta could overflow.
+_LARGEST = 1e30
+#: A stored energy that is this close to the one from momentum and mass differs only by its rounding.
+_SINGLE_PRECISION = 3e-7
+
+Columns = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
+
+class Momenta(NamedTuple):
+    columns: Columns
+    rows: Rows
+
+
+def _on_shell(px: np.ndarray, py: np.ndarray, pz: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    return np.sqrt(px * px + py * py + pz * pz + mass * mass)
+
+
+def from_members(names: Collection[str], get: Callable[[str], np.ndarray]) -> Columns | None:
+    """The momenta of EDM4hep objects, whose members `get` gives in double precision. None for other objects."""
+    if "momentum.x" in names and "mass" in names:
+        px, py, pz = (get(f"momentum.{axis}") for axis in "xyz")
+        energy = _on_shell(px, py, pz, get("mass"))
+        if "energy" in names:  # in single precision it has lost the mass of a fast particle
+            stored = get("energy")
+            energy = np.where(abs(stored - energy) <= _SINGLE_PRECISION * energy, energy, stored)
+        return px, py, pz, energy
+    if "position.x" in names and "energy" in names:
+        (x, y, z), energy = (get(f"position.{axis}") for axis in "xyz"), get("energy")
+        length = np.sqrt(x * x + y * y + z * z)
+        scale = energy / np.where(length == 0, np.inf, length)
+        return x * scale, y * scale, z * scale, energy
+    return None
+
+
+def _first(names: Collection[str], *choices: str) -> str | None:
+    return next((name for name in choices if name in names), None)
+
+
+def _from_fields(names: Collection[str], get: Callable[[str], np.ndarray]) -> Columns:
+    """EDM4hep's members, or the coordinates that the vector package knows."""
+    if (columns := from_members(names, get)) is not None:
+        return columns
+    x, y, z, pt = (_first(names, *pair) for pair in (("px", "x"), ("py", "y"), ("pz", "z"), ("pt", "rho")))
+    energy, mass = _first(names, "E", "e", "energy", "t"), _first(names, "mass", "m", "M", "tau")
+    if not (((x and y) or (pt and "phi" in names)) and (z or _first(names, "eta", "theta")) and (energy or mass)):
+        raise InputError(f"particles need fields such as px, py, pz, E or pt, eta, phi, mass, not {', '.join(names)}")
+    px, py = (get(x), get(y)) if x and y else get(str(pt)) * np.array([np.cos(get("phi")), np.sin(get("phi"))])
+    pz = get(z) if z else np.hypot(px, py) * (np.sinh(get("eta")) if "eta" in names else 1 / np.tan(get("theta")))
+    return px, py, pz, get(energy) if energy else _on_shell(px, py, pz, get(str(mass)))
+
+
+def _from_awkward(particles: Any) -> Momenta:
+    ak = sys.modules["awkward"]
+    names = [f"{name}.{inner}" for name in ("momentum", "position") if name in particles.fields for inner in "xyz"]
+    found: list[Rows] = []
+
+    def flat(column: Any) -> np.ndarray:
+        columns, rows = flatten({"particles": column})
+        found.append(rows)
+        return columns["particles"].astype(np.float64, copy=False)
+
+    if particles.fields:
+        return Momenta(
+            _from_fields(names + particles.fields, lambda name: flat(particles[tuple(name.split("."))])), found[0]
+        )
+    if particles.ndim == 2 and not ak.count(particles):  # events without particles have no type
+        return Momenta((flat(particles),) * 4, found[0])
+    if particles.ndim not in (2, 3) or ak.any(ak.num(particles, axis=-1) != 4):
+        raise InputError(f"particles must be records or rows of px, py, pz, E, not {particles.type}")
+    px, py, pz, energy = (flat(particles[..., k]) for k in range(4))
+    return Momenta((px, py, pz, energy), found[0])
+
+
+def _from_numpy(particles: Any) -> Momenta:
+    if type(particles) is not np.ndarray and np.ma.is_masked(particles):
+        raise InputError("particles has masked values; drop them first")
+    try:
+        if isinstance(particles, list | tuple) and particles and hasattr(particles[0], "px"):
+            particles = [[getattr(particle, name) for name in FIELDS] for particle in particles]
+        array: Any = np.asarray(particles)
+        if array.dtype.names and array.ndim == 1:
+            columns = _from_fields(array.dtype.names, lambda name: array[name].astype(np.float64))
+        else:
+            array = array.astype(np.float64, copy=False).reshape((0, 4) if array.shape == (0,) else array.shape)
+            if array.ndim != 2 or array.shape[1] != 4:
+                raise TypeError(f"its shape is {array.shape}")
+            columns = array[:, 0], array[:, 1], array[:, 2], array[:, 3]
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"particles must be (n, 4) numbers for one event, or an awkward array for many: {error}"
+        ) from None
+    return Momenta(columns, Rows(np.array((0, len(array))), False))
+
+
+def first_unusable(momenta: Momenta) -> tuple[int, int, str] | None:
+    """The event and index of the first particle with a NaN or huge component, and which that is."""
+    row = find_unusable(*momenta.columns, _LARGEST)
+    if row < 0:
+        return None
+    event = int(np.searchsorted(momenta.rows.offsets, row, side="right")) - 1
+    name, value = next((n, c[row]) for n, c in zip(FIELDS, momenta.columns, strict=True) if not abs(c[row]) < _LARGEST)
+    return event, row - int(momenta.rows.offsets[event]), f"{name} = {value}"
+
+
+def as_momenta(particles: Any) -> Momenta:
+    if isinstance(particles, Momenta):
+        return particles
+    is_awkward = "awkward" in sys.modules and isinstance(particles, sys.modules["awkward"].Array)
+    momenta = _from_awkward(particles) if is_awkward else _from_numpy(particles)
+    if fault := first_unusable(momenta):
+        problem = f"particle {fault[1]} has {fault[2]}"
+        raise EventError(fault[0], problem) if momenta.rows.many else InputError(problem)
+    return momenta
+
+
+def check_size(momenta: Momenta, limit: int, what: str) -> None:
+    if len(momenta.columns[0]) > limit and (sizes := np.diff(momenta.rows.offsets)).max() > limit:
+        problem = f"{what} takes at most {limit:,} particles, not {sizes.max():,}"
+        raise EventError(int(sizes.argmax()), problem) if momenta.rows.many else InputError(problem)
+
+
+def as_records(p4: np.ndarray, rows: Rows) -> Any:
+    """Rows of px, py, pz, E as records: a numpy record array for one event, an awkward array for many."""
+    if not rows.many:
+        return np.ndarray.__new__(np.recarray, len(p4), _RECORD, p4)
+    import awkward as ak
+
+    contents = [ak.contents.NumpyArray(column) for column in p4.T.copy()]
+    records = ak.contents.RecordArray(contents, list(FIELDS), parameters={"__record__": "Momentum4D"})
+    return ak.Array(ak.contents.ListOffsetArray(ak.index.Index64(rows.offsets), records))

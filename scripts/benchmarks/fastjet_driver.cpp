@@ -1,0 +1,48 @@
+// Calls FastJet from C++, for jets.py, which compiles this against the fastjet package's libraries.
+#include <fastjet/ClusterSequence.hh>
+#include <fastjet/EECambridgePlugin.hh>
+#include <fastjet/JadePlugin.hh>
+#include <fastjet/contrib/ValenciaPlugin.hh>
+
+#include <string>
+
+namespace {
+std::vector<std::vector<fastjet::PseudoJet>> events;
+
+fastjet::JetDefinition define(const std::string& name) {
+  using namespace fastjet;
+  static JadePlugin jade;
+  static EECambridgePlugin cambridge(0.005);
+  static contrib::ValenciaPlugin valencia(1.2, 1.0, 0.7);
+  if (name == "durham")
+    return JetDefinition(ee_kt_algorithm);
+  if (name == "ee_genkt")
+    return JetDefinition(ee_genkt_algorithm, 0.5, -1.0);
+  if (name == "jade")
+    return JetDefinition(&jade);
+  if (name == "cambridge")
+    return JetDefinition(&cambridge);
+  if (name == "valencia")
+    return JetDefinition(&valencia);
+  return JetDefinition(name == "kt" ? kt_algorithm : name == "ca" ? cambridge_algorithm : antikt_algorithm, 0.4);
+}
+} // namespace
+
+extern "C" void load(long nEvents, const long* offsets, const double* p4) {
+  events.assign(nEvents, {});
+  for (long event = 0; event < nEvents; ++event)
+    for (const double* p = p4 + 4 * offsets[event]; p < p4 + 4 * offsets[event + 1]; p += 4)
+      events[event].emplace_back(p[0], p[1], p[2], p[3]);
+}
+
+/// Inclusive jets if nJets is 0. Returns their number.
+extern "C" long cluster(const char* name, int nJets) {
+  fastjet::ClusterSequence::set_fastjet_banner_stream(nullptr);
+  const auto definition = define(name);
+  long count = 0;
+  for (const auto& particles : events) {
+    const fastjet::ClusterSequence sequence(particles, definition);
+    count += (nJets ? sequence.exclusive_jets(nJets) : sequence.inclusive_jets()).size();
+  }
+  return count;
+}
