@@ -2,6 +2,7 @@
 
 #include "Store.h"
 
+#include <GaudiKernel/AppReturnCode.h>
 #include <k4FWCore/IMetadataSvc.h>
 
 #include <algorithm>
@@ -174,12 +175,18 @@ StatusCode PythonAlgorithm::execute(const EventContext& context) const {
     process();
   } catch (const std::exception& problem) {
     error() << "event " << context.evt() << ": " << problem.what() << endmsg;
+    m_failed = true;
     return StatusCode::FAILURE;
   }
   return StatusCode::SUCCESS;
 }
 
 StatusCode PythonAlgorithm::finalize() {
+  // With threads, the stop that IOSvc asks for at the last event would hide the failure from the exit code.
+  if (m_failed) {
+    auto application = serviceLocator()->as<IProperty>();
+    Gaudi::setAppReturnCode(application, Gaudi::ReturnCode::AlgorithmFailure, true).ignore();
+  }
   if (m_execute) {
     const python::Lock lock;
     m_execute.reset();

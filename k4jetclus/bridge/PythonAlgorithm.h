@@ -8,6 +8,7 @@
 #include <Gaudi/Algorithm.h>
 #include <GaudiKernel/DataObjectHandle.h>
 
+#include <atomic>
 #include <deque>
 
 namespace k4jetclus {
@@ -50,6 +51,7 @@ private:
   std::deque<DataObjectReadHandle<Owned>> m_inputHandles; // only to tell the scheduler
   std::deque<Output> m_outputs;
   python::Object m_execute;
+  mutable std::atomic<bool> m_failed{false};
 };
 
 } // namespace k4jetclus

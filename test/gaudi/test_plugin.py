@@ -282,11 +282,17 @@ def test_edm4heps_pid_handler_finds_the_ladder(gaudi):
 import edm4hep, podio, ROOT
 reader = podio.reading.get_reader("jets_durham.root")
 event, metadata = reader.get("events")[0], reader.get("metadata")[0]
-ROOT.gInterpreter.Declare('#include "edm4hep/utils/ParticleIDUtils.h"')
 ROOT.gSystem.Load("libedm4hepUtils")
-handler = getattr(ROOT.edm4hep.utils.PIDHandler, "from")(event._frame, metadata._frame)
-kind = handler.getAlgoType("yth").value()
-print(handler.getPID(event.get("Jets")[1], kind).value().getParameters()[handler.getParamIndex(kind, "y23").value()])
+ROOT.gInterpreter.Declare('''
+#include <edm4hep/ReconstructedParticleCollection.h>
+#include <edm4hep/utils/ParticleIDUtils.h>
+float y23(const podio::Frame& event, const podio::Frame& metadata) {
+  const auto handler = edm4hep::utils::PIDHandler::from(event, metadata);
+  const auto kind = handler.getAlgoType("yth").value();
+  const auto jet = event.get<edm4hep::ReconstructedParticleCollection>("Jets")[1];
+  return handler.getPID(jet, kind).value().getParameters()[handler.getParamIndex(kind, "y23").value()];
+}''')
+print(ROOT.y23(event._frame, metadata._frame))
 """
     )
     hadrons = read("jets_durham.root", "Hadrons")[0]
