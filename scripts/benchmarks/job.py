@@ -61,7 +61,7 @@ def main(data: Path) -> None:
         ["shipped sample, first run", *first],
         ["shipped sample", *min(peak_memory(COMMAND, Path()) for _ in range(5))],
     ]
-    for n in (20, 200):
+    for n in (10, 100):
         inputs = [simulated(data, "cld_gamma_10GeV")] * n
         rows.append([f"{n} photon files", *peak_memory([*COMMAND, "--IOSvc.Input", *inputs], Path())])
     print_table(["from the shell", "seconds", "peak memory, MB"], rows)
