@@ -106,7 +106,7 @@ def where(_context: Any, condition: Any, a: Any, b: Any) -> Any:
 
 @_intrinsic
 def product(_context: Any, a: Any, b: Any) -> Any:
-    """a * b, rounded before it is used. A GPU would fuse a plain product with the next addition."""
+    """a * b, rounded before it is used, and never fused with the next addition."""
     kind = _common(a, b)
 
     def lower(context: Any, builder: Any, _signature: Any, values: Any) -> Any:

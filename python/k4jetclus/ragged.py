@@ -22,7 +22,7 @@ class Rows:
             return list(flat)
         import awkward as ak
 
-        offsets = ak.index.Index64(_namespace(flat[0]).asarray(self.offsets))
+        offsets = ak.index.Index64(self.offsets)
         return [ak.Array(ak.contents.ListOffsetArray(offsets, ak.contents.NumpyArray(column))) for column in flat]
 
     def each(self, values: np.ndarray) -> Any:
@@ -32,18 +32,6 @@ class Rows:
         import awkward as ak
 
         return ak.Array(ak.contents.NumpyArray(values))
-
-
-def on_gpu(array: Any) -> bool:
-    return not isinstance(array, np.ndarray) and hasattr(array, "__cuda_array_interface__")
-
-
-def _namespace(array: Any) -> Any:
-    if not on_gpu(array):
-        return np
-    import cupy
-
-    return cupy
 
 
 def _flatten_awkward(name: str, array: Any) -> tuple[Any, np.ndarray | None]:
@@ -61,8 +49,7 @@ def _flatten_awkward(name: str, array: Any) -> tuple[Any, np.ndarray | None]:
         if depth == 1:
             return layout.to_backend_array(), None
         layout = (layout.to_RegularArray() if layout.is_numpy else layout).to_ListOffsetArray64(True)
-    offsets = layout.offsets.data
-    offsets = (offsets.get() if on_gpu(offsets) else offsets).astype(np.int64, copy=False)
+    offsets = layout.offsets.data.astype(np.int64, copy=False)
     values = layout.content.data if layout.content.is_numpy else layout.content.to_backend_array()
     return values[offsets[0] : offsets[-1]], offsets - offsets[0] if offsets[0] else offsets
 
@@ -81,7 +68,7 @@ def flatten(columns: dict[str, Any]) -> tuple[dict[str, Any], Rows]:
             raise InputError(f"{name} has masked values; drop or fill them first")
         else:
             try:
-                values = _namespace(column).asarray(column)
+                values = np.asarray(column)
             except ValueError as error:
                 raise InputError(f"{name} must be a flat array for one event or an awkward array for many") from error
         if values.ndim != 1 or values.dtype.kind not in "iuf":

@@ -234,7 +234,6 @@ def test_forms_of_awkward_input():
         ({"rhoc": -1}, "rhoc must be finite and not negative"),
         ({"geometry": "barel"}, "did you mean 'barrel'"),
         ({"geometry": "4d"}, "needs time"),
-        ({"device": "gpu"}, "device cannot be 'gpu'"),
         ({"layer": None}, "needs each hit's layer"),
         ({"layer": [0, 0.5]}, "whole numbers"),
         ({"layer": [0, 2**40]}, "32 bits"),

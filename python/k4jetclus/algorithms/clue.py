@@ -12,7 +12,6 @@ from k4jetclus.calo.clue import (
     ANGLE_SCALE,
     Hits,
     any_unusable,
-    check_device,
     check_length,
     check_weight,
     constant,
@@ -62,7 +61,6 @@ class _CLUE(Algorithm):
         -1.0, "A seed has no higher hit within this distance, mm; negative: CriticalDistance", _check_length_or_unset
     )
     NeighbourWeight = Property(0.5, "The weight of a neighbour's energy in the density", check_weight)
-    Device = Property("cpu", "Where CLUE runs, with the same result: cpu, cuda", check_device)
     LayerField = Property("layer", "The cellID field that holds the layer")
     CellIDEncoding = Property("", "The encoding of all the inputs; empty: each one's own, from the metadata")
 
@@ -128,7 +126,7 @@ class _CLUE(Algorithm):
         time = hits["time"] if self._timed else constant(0, np.float32, n)
         x, y, z = hits["position.x"], hits["position.y"], hits["position.z"]
         points = Hits(x, y, z, time, hits["energy"], clue_hits["layer"], part)
-        found, counts = run_clue(points, offsets, self._settings, device=self.Device)
+        found, counts = run_clue(points, offsets, self._settings)
         if not usable or any_unusable(counts):
             raise first_unusable(dict(zip(self.inputs, inputs, strict=True)), _REAL_MEMBERS)
 

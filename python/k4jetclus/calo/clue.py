@@ -10,7 +10,7 @@ from k4jetclus.calo import clue_rules as rules
 from k4jetclus.calo.clue_cpu import cluster_events
 from k4jetclus.errors import EventError, InputError, suggest
 from k4jetclus.parallel import map_events
-from k4jetclus.ragged import flatten, on_gpu
+from k4jetclus.ragged import flatten
 
 GEOMETRIES = {
     "barrel": rules.BARREL,
@@ -19,7 +19,6 @@ GEOMETRIES = {
     "4d": rules.SPACETIME,
     "polar": rules.POLAR,
 }
-DEVICES = ("cpu", "cuda")
 #: About the radius of a calorimeter at a Higgs factory, in mm.
 ANGLE_SCALE = 2000.0
 _HITS_WORTH_A_THREAD = 20_000
@@ -82,24 +81,10 @@ def make_settings(
     return np.array([(dc, rhoc, seed_distance, outlier_distance, isolated_rhoc, angle_scale, kernel)], rules.SETTINGS)
 
 
-def check_device(name: str, device: str) -> None:
-    if device not in DEVICES:
-        raise InputError(f"{name} cannot be '{device}'; {suggest(str(device), DEVICES)}")
-    if device == "cuda":
-        from k4jetclus.calo.gpu_launch import require_gpu
-
-        require_gpu()
-
-
 def run_clue(
-    hits: Hits, offsets: np.ndarray, settings: np.ndarray, threads: int | None = 1, device: str = "cpu"
+    hits: Hits, offsets: np.ndarray, settings: np.ndarray, threads: int | None = 1
 ) -> tuple[ClueResult, np.ndarray]:
     """Flat results, and each event's number of clusters: -1 if it has an unusable hit."""
-    if device == "cuda":
-        from k4jetclus.calo.gpu_launch import run_on_gpu
-
-        *columns, counts = run_on_gpu(hits, offsets, settings, threads)
-        return ClueResult(*columns), counts
     columns = [np.empty(len(hits.x), kind) for kind in rules.RESULT_TYPES]
     counts = np.empty(len(offsets) - 1, np.int32)
 
@@ -152,7 +137,6 @@ def clue(
     time: Any = None,
     angle_scale: float = ANGLE_SCALE,
     threads: int | None = None,
-    device: str = "cpu",
 ) -> ClueResult:
     """Cluster calorimeter hits with CLUE: one event as numpy arrays, or many as awkward arrays.
 
@@ -181,9 +165,6 @@ def clue(
         The length of one radian, mm, for "polar".
     threads
         The default is all cores, for inputs large enough to gain. The result does not depend on it.
-    device
-        "cpu" or "cuda", with the same result. "cuda" also takes arrays that are on the GPU, and then leaves
-        the result there.
     """
     if geometry not in GEOMETRIES:
         raise InputError(f"unknown geometry '{geometry}'; {suggest(str(geometry), GEOMETRIES)}")
@@ -195,7 +176,6 @@ def clue(
     check_length("angle_scale", angle_scale)
     check_weight("rhoc", rhoc)
     check_weight("kernel", kernel)
-    check_device("device", device)
     if (time is None) == (space == rules.SPACETIME):
         raise InputError("geometry '4d' needs time, and no other geometry takes it")
     if layer is None and space <= rules.ENDCAP:
@@ -203,8 +183,6 @@ def clue(
 
     given = {"x": x, "y": y, "z": z, "energy": energy, "time": time, "layer": layer if space <= rules.ENDCAP else None}
     columns, rows = flatten({name: column for name, column in given.items() if column is not None})
-    if device == "cpu" and any(map(on_gpu, columns.values())):
-        raise InputError("arrays on the GPU need device='cuda'")
     n = len(columns["x"])
     layers = _whole_layers(columns.pop("layer")) if "layer" in columns else constant(0, np.int32, n)
     single = {name: _as_type(column, np.float32) for name, column in columns.items()}
@@ -213,7 +191,7 @@ def clue(
     hits = Hits(**single, layer=layers, part=constant(space, np.int32, n))
     settings = make_settings(dc, rhoc, seed_distance, outlier_factor * dc, kernel, angle_scale)
 
-    flat, counts = run_clue(hits, rows.offsets, settings, threads, device)
+    flat, counts = run_clue(hits, rows.offsets, settings, threads)
     if any_unusable(counts):
         event = int(counts.argmin())
         problem = _describe_unusable(columns, int(rows.offsets[event]), int(rows.offsets[event + 1]))

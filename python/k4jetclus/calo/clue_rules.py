@@ -1,7 +1,7 @@
 """What CLUE does to one hit or one pair of hits.
 
-The CPU runs these functions on lanes of eight hits and the GPU on one hit a thread. Both must round alike, so
-they use only IEEE operations, and `product` for any multiplication that feeds an addition.
+These run on lanes of eight hits and on single ones. All processors must round alike, so they use only IEEE
+operations, and `product` for any multiplication that feeds an addition.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""The tile grid, for the CPU and the GPU.
+"""The tile grid.
 
 Space is cut into tiles as large as the search radius, and the endless grid is wound onto a ring with about as
 many slots as there are hits: a step along each axis is a fixed stride on the ring. Hits sorted by slot have
