@@ -1,0 +1,23 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from jobs import run
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_examples_run(page, capsys):
+    text, names = page.read_text(encoding="utf-8"), {}
+    for target in re.findall(r"\]\(([^)#]+)", text):
+        assert (page.parent / target).exists()
+    for example in re.findall(r"```python\n(.*?)```", text, re.S):
+        if "Configurables" in example:
+            Path("example.py").write_text(example, encoding="utf-8")
+            run("clue_cld.py", "example.py", "-n", 1)
+        else:
+            exec(example, names)
+        assert capsys.readouterr().out
