@@ -66,6 +66,18 @@ def test_degenerate_events(algorithm, case):
         assert len(four.jets) == min(4, len(event))
 
 
+@pytest.mark.parametrize(
+    ("algorithm", "settings"),
+    [("antikt", {}), ("kt", {}), ("diclus", {"mode": 0, "njets": 3}), ("durham", {"njets": 3})],
+)
+def test_ghosts_change_no_jet(algorithm, settings):
+    event, ghosts = random_event(1, 20, 0), 1e-100 * random_event(2, 150, 0)
+    with_ghosts, without = (
+        cluster_jets(e, algorithm, emin=1e-6, **settings) for e in (np.vstack([event, ghosts]), event)
+    )
+    assert_allclose(with_ghosts.p4, without.p4, atol=1e-4)
+
+
 def test_ladder_agrees_with_the_count():
     found = cluster_jets(MERCEDES, "durham", ycut=0.33)
     assert (found.ymerge(2), found.dmerge(2), found.ymerge(3)) == pytest.approx((1 / 3, 2700, 0))

@@ -122,7 +122,7 @@ def join(removed: P4, j: P4, k: P4, mode: int) -> tuple[P4, P4]:
         cosine = max(-1.0, min(-dot(axis, other), 1.0))
         away = add(scaled(axis, cosine), scaled(other, -1.0))
         if -dot(away, away) > 1e-24:
-            psi = (math.pi - math.acos(cosine)) * dot(k, total) ** 2 / (dot(j, total) ** 2 + dot(k, total) ** 2)
+            psi = (math.pi - math.acos(cosine)) / (1 + (dot(j, total) / dot(k, total)) ** 2)
             axis = add(scaled(axis, math.cos(psi)), scaled(away, math.sin(psi) / math.sqrt(-dot(away, away))))
     half, along = scaled(total, 0.5), scaled(axis, math.sqrt(s) / 2)
     return add(half, along), add(half, scaled(along, -1.0))

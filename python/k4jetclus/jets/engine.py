@@ -48,7 +48,7 @@ _MOST_TILES = 512
 _TILED_RANGE = 6.0
 _FEWEST_FOR_TILES = 100
 #: A row is divided in phi only into tiles that hold about this many.
-_TILE_SIZE = 12
+_TILE_SIZE = 6
 
 
 class Work(NamedTuple):
@@ -76,6 +76,7 @@ class Context(NamedTuple):
     ycut: float
     rows: int
     columns: int
+    stride: int  # from one row to the next: a power of two
 
 
 @allocating
@@ -146,7 +147,9 @@ def _around(tile: int, k: int, context: Context) -> int:
     if not TILED:
         return tile
     row, column = (k + 1) % 3 - 1, (k // 3 + 1) % 3 - 1
-    return (tile & -context.columns) + row * context.columns + ((tile + column) & (context.columns - 1))
+    column += tile & (context.stride - 1)
+    column = where(column < 0, context.columns - 1, where(column < context.columns, column, 0))
+    return (tile & -context.stride) + row * context.stride + column
 
 
 @inline
@@ -215,13 +218,13 @@ def _tile_of(point: Point, context: Context) -> int:
     if not TILED:
         return 1
     row = int(max(0.0, min((point[0] + _TILED_RANGE) * (context.rows / (2 * _TILED_RANGE)), context.rows - 1.0)))
-    column = int((point[1] + math.pi) * (context.columns / (2 * math.pi))) & (context.columns - 1)
-    return (row + 1) * context.columns + column
+    column = min(int((point[1] + math.pi) * (context.columns / (2 * math.pi))), context.columns - 1)
+    return (row + 1) * context.stride + column
 
 
 @inline
 def _lay_out(event: Event, settings: Any, context: Context, work: Work) -> None:
-    n, n_tiles = len(event[0]), (context.rows + 2) * context.columns
+    n, n_tiles = len(event[0]), (context.rows + 2) * context.stride
     for tile in range(n_tiles):
         put(work.end, tile, 0)
     for i in range(n):
@@ -289,7 +292,7 @@ def _merge(first: int, second: int, new: int, settings: Any, context: Context, w
 
 @helper
 def _cluster(event: Event, settings: Any, context: Context, work: Work, steps: Array) -> bool:
-    n, first_tile, end_tile = len(event[0]), context.columns, (context.rows + 1) * context.columns
+    n, first_tile, end_tile = len(event[0]), context.stride, (context.rows + 1) * context.stride
     _lay_out(event, settings, context, work)
     for tile in range(first_tile, end_tile):
         for slot in range(work.begin[tile], work.end[tile]):
@@ -336,15 +339,17 @@ def cluster_event(event: Event, settings: Any, per_q2: float, ycut: float, scrat
         p4, floats[5], ints[2], ints[3],
         ints[4], ints[1], floats[6],
     )  # fmt: skip
-    n, rows, columns, mask = len(event[0]), 1, 1, 1
+    n, rows, columns, stride, mask = len(event[0]), 1, 1, 1, 1
     while mask < 2 * n:
         mask = 2 * mask + 1
     if TILED and n >= _FEWEST_FOR_TILES:
         rows = max(1, int(min(2 * _TILED_RANGE / settings["tile_width"], _MOST_TILES / 4, n / WIDTH)))
         room = min(2 * math.pi / settings["tile_width"], n / (_TILE_SIZE * rows), _MOST_TILES / rows)
-        columns = 1 << int(math.log2(room)) if room >= 8 and rows > 1 else 1
-    while not _cluster(event, settings, Context(mask, per_q2, ycut, rows, columns), work, steps):
-        rows, columns = rows if columns > 1 else 1, 1
+        columns = int(room) if room >= 8 and rows > 1 else 1
+        while stride < columns:
+            stride *= 2
+    while not _cluster(event, settings, Context(mask, per_q2, ycut, rows, columns, stride), work, steps):
+        rows, columns, stride = rows if columns > 1 else 1, 1, 1
 
 
 @kernel
