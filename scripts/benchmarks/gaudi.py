@@ -58,6 +58,12 @@ def busy_time(calls: np.ndarray) -> float:
     return float(np.maximum(0, calls[:, 1] - np.maximum(calls[:, 0], reached)).sum())
 
 
+def overlapped(calls: np.ndarray) -> np.ndarray:
+    """The calls that ran beside others for nine tenths of their time."""
+    shared = np.minimum(calls[:, None, 1], calls[:, 1]) - np.maximum(calls[:, None, 0], calls[:, 0])
+    return calls[shared.clip(0).sum(1) > 1.9 * shared.diagonal()]
+
+
 def write_empty_events(path: Path, n: int) -> str:
     kind = TYPES["edm4hep::CalorimeterHit"]
     empty = dict.fromkeys(("ECALBarrel", "ECALEndcap"), Collection(kind, np.zeros(n + 1, np.int64), kind.blank(0)))
@@ -85,8 +91,12 @@ def main(folder: Path) -> None:
     print_table(["us an event", "under Gaudi", "k4Clue's bare lean cycle", "ratio"], rows)
 
     # Reading is serial and slower than CLUE. Eight copies of CLUE give the threads something to share.
-    one, two = (min(busy_time(timeline(folder, [jets] * 10, 8, n)) for _ in range(3)) for n in (1, 2))
-    print_table(["Z -> qq", "two threads over one"], [["time in CLUE", one / two]])
+    one, two = (min((timeline(folder, [jets] * 10, 8, n) for _ in range(3)), key=busy_time) for n in (1, 2))
+    rows = [
+        ["time with any call under way", busy_time(one) / busy_time(two)],
+        ["rate of two calls that overlap throughout", 2 * np.diff(one).mean() / np.diff(overlapped(two)).mean()],
+    ]
+    print_table(["Z -> qq", "two threads over one"], rows)
     sizes = [
         [n, peak_memory(write_options(folder, [photons] * (n // 500), timed=False), folder)[1]] for n in (5000, 50_000)
     ]
