@@ -82,7 +82,7 @@ def preclusters(event, radius):
     return groups
 
 
-def luclus(event, dcut, d_init, reassign):
+def luclus(event, dcut, d_init, reassign, converge=True):
     groups = preclusters(event, d_init) if d_init else [[i] for i in range(len(event))]
     previous = 0
     while True:
@@ -97,7 +97,7 @@ def luclus(event, dcut, d_init, reassign):
         share = sum(norm(jet[:3]) for jet in jets) / norm(event[:, :3], axis=1).sum()
         if d < dcut:
             groups, previous = [*without(groups, i, j), groups[i] + groups[j]], 0
-        elif reassign and share - previous > 1e-4:
+        elif reassign and converge and share - previous > 1e-4:
             previous = share
         else:
             return by_energy(jets)

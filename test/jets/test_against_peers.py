@@ -6,12 +6,13 @@ import awkward as ak
 import fastjet
 import numpy as np
 import pytest
+import pythia8mc
 import zstandard
 from numpy.testing import assert_allclose, assert_array_equal
 
 from k4jetclus import cluster_jets, read
 from particle_samples import batch, hadron_collision, random_event, reference_events, rows, z_events
-from plain_jets import by_energy
+from plain_jets import by_energy, luclus
 
 PP = {"kt": fastjet.kt_algorithm, "ca": fastjet.cambridge_algorithm, "antikt": fastjet.antikt_algorithm}
 
@@ -60,6 +61,32 @@ def test_hadron_colliders(algorithm, radius):
 def test_whole_pp_events(full_data, algorithm):
     for event in reference_events(full_data, "pp14"):
         assert_same(cluster_jets(event, algorithm, R=0.4), with_fastjet(event, PP[algorithm], 0.4).inclusive_jets())
+
+
+def with_pythia(events, precluster, reassign):
+    pythia, finder = pythia8mc.Pythia("", False), pythia8mc.ClusterJet("Lund", 1, 2, precluster, reassign)
+    for event in events:
+        record = pythia8mc.Event(pythia.event)
+        for p in event.tolist():
+            record.append(211, 1, 0, 0, *p, 0.0)
+        finder.analyze(record, 0, 4, 1, 0)
+        yield by_energy([(j.px(), j.py(), j.pz(), j.e()) for j in map(finder.p, range(finder.size()))])
+
+
+@pytest.mark.parametrize("precluster", [False, True])
+def test_luclus_without_reassignment(precluster):
+    compared = 0
+    for event, theirs in zip(z_events(), with_pythia(z_events(), precluster, False), strict=True):
+        if np.allclose(theirs.sum(0), event.sum(0)):  # Pythia loses slow particles that form no precluster
+            assert_allclose(cluster_jets(event, "luclus", dcut=16, precluster=precluster, reassign=False).p4, theirs)
+            compared += 1
+    assert compared >= 25
+
+
+def test_luclus_goes_on_reassigning_where_pythia_stops():
+    for event, theirs in zip(z_events(), with_pythia(z_events(), True, True), strict=True):
+        assert_allclose(luclus(event, 16, 0.4, True, converge=False), theirs)
+        assert_allclose(cluster_jets(event, "luclus", dcut=16).p4, luclus(event, 16, 0.4, True))
 
 
 @pytest.mark.parametrize("sample", ["z91", "ww180", "tt365"])

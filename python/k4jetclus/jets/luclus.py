@@ -9,13 +9,30 @@ from k4jetclus.jets.engine import NONE
 from k4jetclus.jets.history import sort_jets
 from k4jetclus.jets.measures import NEVER, Point, describe_by_momentum, luclus_distance
 from k4jetclus.jit import Array, Input, helper, inline, kernel
-from k4jetclus.kinematics import Event, add, get_row, length, longest, particle, set_row
-from k4jetclus.lanes import item
+from k4jetclus.kinematics import P4, Event, add, get_row, length, longest, particle, scaled, set_row
+from k4jetclus.lanes import (
+    WIDTH,
+    consecutive,
+    fill,
+    from_bits,
+    i64,
+    item,
+    load,
+    lowest,
+    minimum,
+    padded,
+    put,
+    store,
+    to_bits,
+    where,
+)
 
 _ZERO = (0.0, 0.0, 0.0, 0.0)
 #: Reassignment ends when the jets' summed momentum rises by less than this part of the particles'.
 _CONVERGED = 1e-4
 _MOST_REFILLS = 3
+#: The lowest bits of a key hold a particle's index.
+_INDEX_BITS = 2**20 - 1
 
 
 class Work(NamedTuple):
@@ -34,60 +51,74 @@ class Work(NamedTuple):
     # The clusters that exist, and those among them that have changed.
     alive: Array
     fresh: Array
+    #: `points` and `centres` hold four columns, this far apart.
+    stride: int
 
 
 @inline
-def _describe(table: Array, i: int) -> Point:
-    return describe_by_momentum(get_row(table, i), None)[0]
+def _describe(table: Array, i: int, p: P4, work: Work) -> None:
+    point = describe_by_momentum(p, None)[0]
+    for k in range(4):
+        put(table, k * work.stride + i, point[k])
 
 
-@helper
+@inline
+def _one(table: Array, i: int, work: Work) -> Point:
+    step = work.stride
+    return item(table, i), item(table, step + i), item(table, 2 * step + i), item(table, 3 * step + i)
+
+
+@inline
+def _lanes(table: Array, i: int, work: Work) -> Point:
+    step = work.stride
+    return load(table, i), load(table, step + i), load(table, 2 * step + i), load(table, 3 * step + i)
+
+
+@inline
 def _update_nearest(
-    points: Array, i: int, skip: int, who: Array, how_far: Array, n_alive: int, n_fresh: int, work: Work
+    table: Array, n: int, are_clusters: bool, who: Array, how_far: Array, n_alive: int, n_fresh: int, work: Work
 ) -> None:
-    """Only clusters that have changed are looked at, unless the nearest one is among them and has receded."""
-    point, best, nearest = get_row(points, i), how_far[i], who[i]
-    if nearest != NONE and work.changed[nearest]:
-        d = luclus_distance(point, get_row(work.centres, nearest)) if work.members[nearest] else NEVER
-        best, nearest = (d, nearest) if d <= best else (NEVER, NONE)
-    candidates, count = (work.alive, n_alive) if nearest == NONE else (work.fresh, n_fresh)
-    for k in range(count):
-        c = item(candidates, k)
-        d = luclus_distance(point, get_row(work.centres, c))
-        if c != skip and (d < best or (d == best and c < nearest)):
-            best, nearest = d, c
-    how_far[i], who[i] = best, nearest
+    """Only clusters that have changed are looked at, unless a nearest one is among them."""
+    for start in range(0, n, WIDTH):
+        stale = 0
+        for i in range(start, start + WIDTH):
+            stale |= item(work.changed, item(who, i)) | (item(work.changed, i) if are_clusters else 0)
+        points, nearest, own = _lanes(table, start, work), load(who, start), i64(consecutive(0)) + start
+        best = fill(NEVER) if stale else load(how_far, start)
+        for k in range(n_alive if stale else n_fresh):
+            c = item(work.alive, k) if stale else item(work.fresh, k)
+            d = luclus_distance(points, _one(work.centres, c, work))
+            if are_clusters:
+                d = where(own == c, NEVER, d)
+            nearest, best = where(d < best, c, nearest), minimum(d, best)
+        store(who, start, nearest)
+        store(how_far, start, best)
 
 
 @helper
 def _refresh(event: Event, n_clusters: int, reassign: bool, work: Work) -> int:
-    """Sum the changed clusters again, and find what is nearest to what. Returns the number of clusters."""
+    """Sum the clusters again, and find what is nearest to what. Returns the number of clusters."""
     for c in range(n_clusters):
-        if work.changed[c]:
-            set_row(work.p4, c, _ZERO)
-            work.members[c] = 0
+        set_row(work.p4, c, _ZERO)
+        put(work.members, c, 0)
     for i in range(len(event[0])):
-        c = work.label[i]
-        if c != NONE and work.changed[c]:
+        c = item(work.label, i)
+        if c != NONE:
             set_row(work.p4, c, add(get_row(work.p4, c), particle(event, i)))
-            work.members[c] += 1
+            put(work.members, c, item(work.members, c) + 1)
     n_alive = n_fresh = 0
     for c in range(n_clusters):
-        if work.members[c]:
-            work.alive[n_alive], n_alive = c, n_alive + 1
-            if work.changed[c]:
-                work.fresh[n_fresh], n_fresh = c, n_fresh + 1
-                set_row(work.centres, c, _describe(work.p4, c))
-                work.neighbour[c], work.to_neighbour[c] = NONE, NEVER
-    for k in range(n_alive):
-        _update_nearest(
-            work.centres, work.alive[k], work.alive[k], work.neighbour, work.to_neighbour, n_alive, n_fresh, work
-        )
-    for i in range(len(event[0])):
-        if reassign or work.label[i] == NONE:
-            _update_nearest(work.points, i, NONE, work.target, work.to_target, n_alive, n_fresh, work)
-    for c in range(n_clusters):
-        work.changed[c] = False
+        put(work.alive, n_alive, c)
+        put(work.fresh, n_fresh, c)
+        exists = min(item(work.members, c), 1)
+        n_alive, n_fresh = n_alive + exists, n_fresh + (exists & item(work.changed, c))
+    for k in range(n_fresh):
+        _describe(work.centres, item(work.fresh, k), get_row(work.p4, item(work.fresh, k)), work)
+    _update_nearest(work.centres, n_clusters, True, work.neighbour, work.to_neighbour, n_alive, n_fresh, work)
+    if reassign:
+        _update_nearest(work.points, len(event[0]), False, work.target, work.to_target, n_alive, n_fresh, work)
+    for start in range(0, n_clusters, WIDTH):
+        store(work.changed, start, fill(0))
     return n_alive
 
 
@@ -101,36 +132,38 @@ def _move(i: int, c: int, work: Work) -> None:
 @helper
 def _precluster(event: Event, radius: float, work: Work) -> int:
     """Returns the number of clusters. Slow particles that form none are left without a label."""
-    n, free, pool = len(event[0]), -2, _ZERO
+    n, keys, pool, least = len(event[0]), work.to_neighbour, _ZERO, NEVER
+    store(keys, n, fill(NEVER))
     for i in range(n):
-        work.label[i] = free if get_row(work.points, i)[3] > 2 * radius else NONE
-        if work.label[i] == NONE:
-            pool = add(pool, particle(event, i))
+        size = _one(work.points, i, work)[3]
+        is_slow = size <= 2 * radius
+        pool = add(pool, scaled(particle(event, i), where(is_slow, 1.0, 0.0)))
+        put(keys, i, where(is_slow, NEVER, from_bits((to_bits(1 / size) & ~_INDEX_BITS) | i)))
+        least = minimum(item(keys, i), least)
     count = int(length(pool) > 2 * radius)
-    for i in range(n if count else 0):
-        work.label[i] = 0 if work.label[i] == NONE else free
-    while True:
-        hardest = NONE
-        for i in range(n):
-            if work.label[i] == free and (hardest == NONE or work.points[4 * i + 3] > work.points[4 * hardest + 3]):
-                hardest = i
-        if hardest == NONE:
-            return count
-        for i in range(n):
-            if (
-                work.label[i] == free
-                and luclus_distance(get_row(work.points, i), get_row(work.points, hardest)) <= radius**2
-            ):
-                work.label[i] = count
-        count += 1
+    for start in range(0, n, WIDTH):
+        store(work.label, start, fill(0 if count else NONE))
+    while least < NEVER:
+        hardest, remaining = _one(work.points, to_bits(least) & _INDEX_BITS, work), fill(NEVER)
+        for start in range(0, n, WIDTH):
+            key = load(keys, start)
+            joins = (luclus_distance(_lanes(work.points, start, work), hardest) <= radius * radius) & (key < NEVER)
+            store(work.label, start, where(joins, count, load(work.label, start)))
+            store(keys, start, where(joins, NEVER, key))
+            remaining = minimum(load(keys, start), remaining)
+        count, least = count + 1, lowest(remaining)
+    return count
 
 
 @helper
 def _start(event: Event, njets: int, radius: float, work: Work) -> int:
     n = len(event[0])
     for i in range(n):
-        set_row(work.points, i, describe_by_momentum(particle(event, i), None)[0])
-        work.target[i], work.to_target[i], work.changed[i] = NONE, NEVER, True
+        _describe(work.points, i, particle(event, i), work)
+    for start in range(0, n, WIDTH):
+        store(work.target, start, fill(0))
+        store(work.neighbour, start, fill(0))
+        store(work.changed, start, fill(1))
     while n > njets + 2 and radius > 1e-6:
         count = _precluster(event, radius, work)
         if count >= njets:
@@ -148,20 +181,20 @@ def _cluster(
     """Returns the number of jets, which are in work.alive, and the distance of the closest two."""
     n = len(event[0])
     n_clusters = _start(event, njets, radius, work)
-    n_alive = _refresh(event, n_clusters, reassign, work)
+    n_alive = _refresh(event, n_clusters, True, work)
     momentum = previous = 0.0
     for i in range(n):
-        momentum += work.points[4 * i + 3]
+        momentum += _one(work.points, i, work)[3]
     refills = 0
     while True:
         moved = False
         for i in range(n):
             # A particle stays where it is if that is as near, as it is for exactly collinear ones.
-            own = work.label[i]
+            own = item(work.label, i)
             if own == NONE or (
                 reassign
-                and own != work.target[i]
-                and work.to_target[i] < luclus_distance(get_row(work.points, i), get_row(work.centres, own))
+                and own != item(work.target, i)
+                and work.to_target[i] < luclus_distance(_one(work.points, i, work), _one(work.centres, own, work))
             ):
                 _move(i, work.target[i], work)
                 moved = True
@@ -169,20 +202,21 @@ def _cluster(
             n_alive = _refresh(event, n_clusters, reassign, work)
         closest, d, summed = NONE, NEVER, 0.0
         for c in work.alive[:n_alive]:
-            summed += work.centres[4 * c + 3]
+            summed += _one(work.centres, c, work)[3]
             if work.to_neighbour[c] < d:
                 closest, d = c, work.to_neighbour[c]
         if n_alive > njets and d * per_q2 < ycut:
-            for i in range(n):
-                if work.label[i] == work.neighbour[closest]:
-                    _move(i, closest, work)
+            other = work.neighbour[closest]
+            for start in range(0, n, WIDTH):
+                store(work.label, start, where(load(work.label, start) == other, closest, load(work.label, start)))
+            work.changed[closest] = work.changed[other] = True
             previous = 0.0
         elif n_alive < min(njets, n):
             empty, farthest, most = 0, NONE, -1.0
             while work.members[empty]:
                 empty += 1
             for i in range(n):
-                apart = luclus_distance(get_row(work.points, i), get_row(work.centres, work.label[i]))
+                apart = luclus_distance(_one(work.points, i, work), _one(work.centres, work.label[i], work))
                 if work.members[work.label[i]] > 1 and apart > most:
                     farthest, most = i, apart
             _move(farthest, empty, work)
@@ -214,10 +248,22 @@ def cluster_events(
     closest: Array,
 ) -> None:
     """`radius` is that of the preclustering: 0 for none, negative for a tenth of the cut."""
-    most = longest(offsets) + 1
-    rows, floats, ints = np.empty((3, 4 * most)), np.empty((2, most)), np.empty((7, most), np.int64)
+    most = padded(longest(offsets) + WIDTH)
+    rows, floats, ints = np.zeros((3, 4 * most)), np.zeros((2, most)), np.zeros((7, most), np.int64)
     work = Work(
-        rows[0], ints[0], ints[1], floats[0], rows[1], rows[2], ints[2], ints[3], ints[4], floats[1], ints[5], ints[6]
+        rows[0],
+        ints[0],
+        ints[1],
+        floats[0],
+        rows[1],
+        rows[2],
+        ints[2],
+        ints[3],
+        ints[4],
+        floats[1],
+        ints[5],
+        ints[6],
+        most,
     )
     for i in range(len(counts)):
         own = slice(offsets[i], offsets[i + 1])
