@@ -127,6 +127,17 @@ def lepton_collider(sample: Sample, njets: int, driver: ctypes.CDLL, name: str, 
     return column | {"durham, two threads over one": f"{one_thread / two:.2f}x"}
 
 
+def optimal_jets_by_size(sample: Sample) -> None:
+    """The same events, with each particle split into parts that fly about 0.02 rad apart."""
+    rows, random = [], np.random.default_rng(1)
+    for parts in (1, 5, 25):
+        p4 = np.repeat(sample[0], parts, axis=0) / parts
+        p4[:, :3] += random.normal(0, 0.01, (len(p4), 3)) * p4[:, 3:]
+        call = partial(k4jetclus.optimal_jets, as_awkward((p4, sample[1] * parts)), njets=4, threads=1)
+        rows.append([len(p4) // (len(sample[1]) - 1), best_times(call, seconds=0.4)[0] / len(p4) * 1e9])
+    print_table(["optimal jets, particles an event", "ns a particle"], rows)
+
+
 def main(folder: Path) -> None:
     data = make_parser(__doc__).parse_args().data
     warnings.simplefilter("ignore")
@@ -143,6 +154,7 @@ def main(folder: Path) -> None:
         for row in rows:
             row.append(compare(events, ours(events, row[0], R=0.4), in_cpp(driver, sample, row[0], None)))
     print_table(["pp, R = 0.4; FastJet's C++", "540 particles", "2,150", "10,800"], rows)
+    optimal_jets_by_size(head(samples["ww180"], 100))
 
 
 if __name__ == "__main__":

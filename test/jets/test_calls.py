@@ -78,6 +78,10 @@ def test_ghosts_change_no_jet(algorithm, settings):
     assert_allclose(with_ghosts.p4, without.p4, atol=1e-4)
 
 
+def test_njets_does_not_depend_on_y():
+    assert len(cluster_jets(1e-100 * random_event(2, 20, 0), "antikt", njets=3).jets) == 3  # here y overflows
+
+
 def test_ladder_agrees_with_the_count():
     found = cluster_jets(MERCEDES, "durham", ycut=0.33)
     assert (found.ymerge(2), found.dmerge(2), found.ymerge(3)) == pytest.approx((1 / 3, 2700, 0))

@@ -73,7 +73,9 @@ def replay(
             set_row(p4, k, particle(event, k))
             put(owner, k, k)
         done = 0
-        while done < n - njets and history[done]["first"] != NONE and history[done]["d"] * scale[i] < cut:
+        while done < n - njets and history[done]["first"] != NONE:
+            if cut < np.inf and not history[done]["d"] * scale[i] < cut:
+                break
             a, b, new = history[done]["first"], history[done]["second"], n + done
             if b == NONE:
                 put(owner, a, a if inclusive else NONE)
