@@ -27,7 +27,7 @@ Input = Annotated[np.ndarray, "input"]
 
 
 @functools.cache
-def fingerprint() -> str:
+def _fingerprint() -> str:
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     return hashlib.sha256(b"".join(text for text in sources if b"numba" in text or b".jit " in text)).hexdigest()
 
@@ -36,7 +36,7 @@ class _PackageStamp:
     """numba watches only a kernel's own file, and would keep stale copies of helpers from other files."""
 
     def get_source_stamp(self) -> str:
-        return fingerprint()
+        return _fingerprint()
 
 
 class _CacheImpl(caching.CompileResultCacheImpl):
@@ -108,7 +108,7 @@ def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     return helper(function, inline=True)
 
 
-def copy_function(function: Callable[..., Any], module: ModuleType, suffix: str) -> FunctionType:
+def _copy_function(function: Callable[..., Any], module: ModuleType, suffix: str) -> FunctionType:
     """The same code, seeing the globals of `module`. Its name must differ, for the cache and the linker."""
     copy = FunctionType(function.__code__, vars(module), function.__name__, function.__defaults__)
     copy.__qualname__, copy.__annotations__ = f"{function.__qualname__}_{suffix}", function.__annotations__
@@ -121,6 +121,6 @@ def specialise(module: ModuleType, name: str, cache: bool = True, **replacements
     for key, value in vars(module).items():
         if hasattr(value, "redecorate") and value.py_func.__module__ == module.__name__:
             options = {"cache": cache} if isinstance(value, FunctionType) else {}
-            value = value.redecorate(copy_function(value.py_func, copy, name), **options)
+            value = value.redecorate(_copy_function(value.py_func, copy, name), **options)
         setattr(copy, key, replacements.get(key, value))
     return copy

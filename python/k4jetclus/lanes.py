@@ -328,3 +328,9 @@ def gather(_context: Any, array: Any, indices: Any) -> Any:
 def padded(n: int) -> int:
     """A row length with spare lanes after n elements, which keeps the rows of a table aligned."""
     return (n + 2 * WIDTH - 1) // WIDTH * WIDTH
+
+
+@inline
+def tagged(value: Value, number: Value, mask: int) -> Value:
+    """A double with a number in its lowest bits, so that one pass finds a minimum and its place."""
+    return from_bits((to_bits(value) & ~mask) | number)

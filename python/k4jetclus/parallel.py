@@ -28,19 +28,13 @@ def split_events(offsets: np.ndarray, pieces: int) -> list[tuple[int, int]]:
     return list(pairwise(sorted({0, *inner.tolist(), len(offsets) - 1})))
 
 
-def map_ranges(work: Callable[[int, int], Result], ranges: list[tuple[int, int]], workers: int) -> list[Result]:
-    if min(workers, len(ranges)) < 2:
-        return [work(*events) for events in ranges]
-    with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(lambda events: work(*events), ranges))
-
-
 def map_events(
     work: Callable[[int, int], Result], offsets: np.ndarray, threads: int | None, grain: int
 ) -> list[Result]:
     """work(first, stop) over all events, in order. `grain` elements are worth a task of their own."""
     pieces = (offsets.item(-1) - offsets.item(0)) // grain
     workers = 1 if threads is None and pieces < 2 else count_threads(threads)
-    if min(workers, pieces) < 2:
+    if min(workers, pieces, len(offsets) - 1) < 2:
         return [work(0, len(offsets) - 1)]
-    return map_ranges(work, split_events(offsets, min(pieces, 8 * workers)), workers)
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(lambda events: work(*events), split_events(offsets, min(pieces, 8 * workers))))

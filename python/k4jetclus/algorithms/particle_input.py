@@ -7,6 +7,7 @@ import numpy as np
 
 from k4jetclus.algorithms.base import Algorithm
 from k4jetclus.algorithms.properties import Property, Reads, Writes
+from k4jetclus.constants import NEUTRINOS
 from k4jetclus.edm.collection import Collection, local_indices, make_ids, take
 from k4jetclus.edm.columns import Jagged
 from k4jetclus.edm.joining import join
@@ -21,7 +22,6 @@ from k4jetclus.ragged import Rows
 PARTICLE, MC_PARTICLE = TYPES["edm4hep::ReconstructedParticle"], TYPES["edm4hep::MCParticle"]
 CLUSTER, HIT = TYPES["edm4hep::Cluster"], TYPES["edm4hep::CalorimeterHit"]
 LINK = TYPES["podio::Link<edm4hep::ReconstructedParticle,edm4hep::MCParticle>"]
-_NEUTRINOS = (12, 14, 16)
 
 
 class Particles(NamedTuple):
@@ -76,7 +76,7 @@ class _OnParticles(Algorithm):
         data, offsets, ids = joined.data, joined.offsets, joined.object_ids()
         if kind is MC_PARTICLE:
             used = data["generatorStatus"] == 1
-            chosen = np.flatnonzero(used if self.keepNeutrinos else used & ~np.isin(abs(data["PDG"]), _NEUTRINOS))
+            chosen = np.flatnonzero(used if self.keepNeutrinos else used & ~np.isin(abs(data["PDG"]), NEUTRINOS))
             data, ids, offsets = take(data, chosen), take(ids, chosen), np.searchsorted(chosen, offsets)
         members = kind.dtype.names or ()
         columns = from_members(members, lambda name: data[name].astype(np.float64))

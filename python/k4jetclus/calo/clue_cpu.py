@@ -8,6 +8,7 @@ from k4jetclus.calo import clue_rules as rules
 from k4jetclus.calo import tiles
 from k4jetclus.calo.sorting import RADIX, sort_by_energy, sort_by_key
 from k4jetclus.jit import Array, Input, helper, inline, kernel
+from k4jetclus.kinematics import longest
 from k4jetclus.lanes import (
     WIDTH,
     Value,
@@ -320,10 +321,7 @@ def cluster_events(
     n_clusters: Array,
 ) -> None:
     """Fill the last five arrays. An event with an unusable hit gets -1 clusters."""
-    most = 0
-    for event in range(len(n_clusters)):
-        most = max(most, offsets[event + 1] - offsets[event])
-    size = padded(most + 1)
+    size = padded(longest(offsets) + 1)
     ints, floats = np.empty((10, size), np.int32), np.empty((10, size), np.float32)
     longs, tables = np.empty((3, size), np.int64), np.empty((2, 2 * size + RADIX), np.int32)
     buffers = (

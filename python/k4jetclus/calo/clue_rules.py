@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from k4jetclus.constants import LIGHT_SPEED
 from k4jetclus.jit import Array, inline
 from k4jetclus.lanes import Value, f32, f64, i32, i64, product, sqrt, where
 
@@ -36,7 +37,6 @@ SETTINGS = np.dtype(
 
 #: Beyond this, coordinates and densities could overflow.
 LARGEST = np.float32(1e30)
-LIGHT_SPEED = 299.792458
 #: Phi is a 32-bit integer, 2^32 to the turn: differences wrap by themselves, and there is no seam.
 PHI_STEP = 2 * math.pi / 2**32
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from k4jetclus.constants import LIGHT_SPEED, NEUTRINOS
 from k4jetclus.edm.collection import Collection, make_ids
 from k4jetclus.edm.columns import Jagged, event_of_each, offsets_from
 from k4jetclus.edm.schema import TYPES, collection_id
@@ -12,8 +13,6 @@ from k4jetclus.errors import InputError
 
 HEADER, MC_PARTICLE = TYPES["edm4hep::EventHeader"], TYPES["edm4hep::MCParticle"]
 PARTICLE = TYPES["edm4hep::ReconstructedParticle"]
-_NEUTRINOS = (12, 14, 16)
-_LIGHT_SPEED = 299.792458
 
 
 class Record(NamedTuple):
@@ -59,7 +58,7 @@ def _relation(collection: Collection, name: str, owners: np.ndarray, targets: np
 def _mc_particles(record: Record) -> Collection:
     data = MC_PARTICLE.blank(len(record.pdg))
     data["PDG"], data["generatorStatus"], data["charge"] = record.pdg, record.status, _charges(record.pdg)
-    data["mass"], data["time"] = record.mass, record.vertex[3] / _LIGHT_SPEED
+    data["mass"], data["time"] = record.mass, record.vertex[3] / LIGHT_SPEED
     for k, axis in enumerate("xyz"):
         data[f"momentum.{axis}"], data[f"vertex.{axis}"] = record.p4[k], record.vertex[k]
         data[f"endpoint.{axis}"][record.parents] = record.vertex[k][record.children]
@@ -71,7 +70,7 @@ def _mc_particles(record: Record) -> Collection:
 
 def visible(record: Record, level: np.ndarray) -> Collection:
     """The particles of one level, without neutrinos, as ReconstructedParticles."""
-    chosen = np.flatnonzero(level & ~np.isin(abs(record.pdg), _NEUTRINOS))
+    chosen = np.flatnonzero(level & ~np.isin(abs(record.pdg), NEUTRINOS))
     data = PARTICLE.blank(len(chosen))
     data["PDG"], data["charge"], data["mass"] = record.pdg[chosen], _charges(record.pdg[chosen]), record.mass[chosen]
     data["momentum.x"], data["momentum.y"], data["momentum.z"], data["energy"] = record.p4[:, chosen]

@@ -19,7 +19,6 @@ from k4jetclus.lanes import (
     any_of,
     consecutive,
     fill,
-    from_bits,
     i64,
     item,
     load,
@@ -29,6 +28,7 @@ from k4jetclus.lanes import (
     padded,
     put,
     store,
+    tagged,
     to_bits,
 )
 
@@ -58,13 +58,18 @@ def _invariants(p: P4, p_mass: float, q: P4, q_mass: float, mode: int) -> tuple[
 
 
 @inline
+def _put_pair(one: int, other: int, invariant: float, share: float, work: Work) -> None:
+    for cell in (one * work.stride + other, other * work.stride + one):
+        put(work.invariant, cell, invariant)
+        put(work.share, cell, share)
+
+
+@inline
 def _set_pairs(slot: int, count: int, mode: int, work: Work) -> None:
     p, own_mass = get_row(work.p4, slot), item(work.mass, slot)
     for other in range(count):
         invariant, share = _invariants(p, own_mass, get_row(work.p4, other), item(work.mass, other), mode)
-        for cell in (slot * work.stride + other, other * work.stride + slot):
-            put(work.invariant, cell, invariant)
-            put(work.share, cell, share)
+        _put_pair(slot, other, invariant, share, work)
     put(work.share, slot * work.stride + slot, math.nan)
 
 
@@ -75,7 +80,7 @@ def _try_pairs(i: int, j: int, k: int, least: float, work: Work) -> float:
     top = load(work.invariant, own + k) * item(work.invariant, own + j)
     mass2 = load(work.share, row + k) + load(work.share, own + k) + item(work.share, own + j)
     if any_of(top < mass2 * least):  # which is rare, and spares the division
-        least = lowest(minimum(from_bits((to_bits(top / mass2) & -WIDTH) | i64(consecutive(0))), NEVER))
+        least = lowest(minimum(tagged(top / mass2, i64(consecutive(0)), WIDTH - 1), NEVER))
         put(work.partners, 2 * i, item(work.age, j))
         put(work.partners, 2 * i + 1, item(work.age, k + (to_bits(least) & (WIDTH - 1))))
     return least
@@ -137,13 +142,8 @@ def _vacate(slot: int, last: int, work: Work) -> None:
     work.mass[slot], work.age[slot], work.least[slot] = work.mass[last], work.age[last], work.least[last]
     work.partners[2 * slot], work.partners[2 * slot + 1] = work.partners[2 * last], work.partners[2 * last + 1]
     for other in range(last):
-        invariant, share = (
-            item(work.invariant, last * work.stride + other),
-            item(work.share, last * work.stride + other),
-        )
-        for cell in (slot * work.stride + other, other * work.stride + slot):
-            put(work.invariant, cell, invariant)
-            put(work.share, cell, share)
+        cell = last * work.stride + other
+        _put_pair(slot, other, item(work.invariant, cell), item(work.share, cell), work)
         put(work.share, other * work.stride + last, math.nan)
     put(work.share, slot * work.stride + slot, math.nan)
 

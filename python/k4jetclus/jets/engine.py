@@ -32,6 +32,7 @@ from k4jetclus.lanes import (
     padded,
     put,
     store,
+    tagged,
     to_bits,
     where,
 )
@@ -107,11 +108,6 @@ def _vacate(work: Work, slot: int) -> None:
 
 
 @inline
-def _tagged(value: Value, number: Value, mask: int) -> Value:
-    return from_bits((to_bits(value) & ~mask) | number)
-
-
-@inline
 def order(a: Point, b: Point, context: Context) -> Value:
     if ORDERING == BY_DISTANCE:
         return distance(a, b)
@@ -136,9 +132,9 @@ def _only(condition: Value, bits: Value) -> Value:
 @inline
 def _settle(slot: int, number: int, best: Value, context: Context, work: Work) -> float:
     """Remember the nearest partner, or for the beam the object itself. Returns the key, tagged with the object."""
-    key = minimum(lowest(best), _tagged(item(work.beam, number), number, context.mask))
+    key = minimum(lowest(best), tagged(item(work.beam, number), number, context.mask))
     put(work.key, slot, key)
-    return _tagged(key, number, context.mask)
+    return tagged(key, number, context.mask)
 
 
 @inline
@@ -177,7 +173,7 @@ def _introduce(point: Point, number: int, tile: int, best: Value, context: Conte
         best = minimum(_only(point[3] <= weights, d | numbers), best)
         key = minimum(_only(weights < point[3], d | number), load(work.key, slot))
         store(work.key, slot, key)
-        least = minimum(_tagged(key, numbers, context.mask), least)
+        least = minimum(tagged(key, numbers, context.mask), least)
     return best, lowest(least)
 
 
@@ -193,7 +189,7 @@ def _least(keys: Array, begin: int, end: int) -> float:
 def _update_least(tile: int, mask: int, work: Work) -> None:
     least = fill(_NO_KEY)
     for slot in range(item(work.begin, tile), item(work.end, tile), WIDTH):
-        least = minimum(_tagged(load(work.key, slot), load(work.number, slot), mask), least)
+        least = minimum(tagged(load(work.key, slot), load(work.number, slot), mask), least)
     put(work.least, tile, lowest(least))
 
 

@@ -14,7 +14,6 @@ from k4jetclus.lanes import (
     WIDTH,
     consecutive,
     fill,
-    from_bits,
     i64,
     item,
     load,
@@ -23,6 +22,7 @@ from k4jetclus.lanes import (
     padded,
     put,
     store,
+    tagged,
     to_bits,
     where,
 )
@@ -138,7 +138,7 @@ def _precluster(event: Event, radius: float, work: Work) -> int:
         size = _one(work.points, i, work)[3]
         is_slow = size <= 2 * radius
         pool = add(pool, scaled(particle(event, i), where(is_slow, 1.0, 0.0)))
-        put(keys, i, where(is_slow, NEVER, from_bits((to_bits(1 / size) & ~_INDEX_BITS) | i)))
+        put(keys, i, where(is_slow, NEVER, tagged(1 / size, i, _INDEX_BITS)))
         least = minimum(item(keys, i), least)
     count = int(length(pool) > 2 * radius)
     for start in range(0, n, WIDTH):
