@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import awkward as ak
 import fastjet
 import numpy as np
@@ -6,8 +8,12 @@ import pytest
 import k4jetclus
 from jobs import load, run
 from k4jetclus import InputError, fat_jets, microjets, top_tag
+from k4jetclus.algorithms.top_tagging import TopTagger
+from k4jetclus.edm.collection import Collection
+from k4jetclus.edm.columns import offsets_from
+from k4jetclus.edm.schema import TYPES
 from k4jetclus.tagging.taggers import TAGGERS
-from particle_samples import AWKWARD_EVENTS, batch, hadron_collision, rows
+from particle_samples import AWKWARD_EVENTS, batch, hadron_collision, on_shell, rows
 from plain_tagging import plain_cms, plain_hep
 
 SAMPLE = "pp_top_14TeV"
@@ -49,6 +55,46 @@ def test_equal_the_plain_versions(reference, tagger, plain):
     found, expected = top_tag(batch(reference["jets"]), tagger), np.array([plain(jet) for jet in reference["jets"]])
     assert expected[:, 0].any()
     np.testing.assert_allclose(np.column_stack([found.tagged, found.top_mass, found.w_mass]), expected, rtol=1e-9)
+
+
+def crowded_jet(seed, n):
+    """Soft sprays that overlap, so that filtering joins pieces of different hard parts."""
+    random = np.random.default_rng(seed)
+    y, phi = (random.uniform(-0.7, 0.7, (12, 2))[random.integers(12, size=n)] + random.normal(0, 0.12, (n, 2))).T
+    pt = random.lognormal(0, 1.3, n) * 450 / n
+    return on_shell(np.column_stack([np.cos(phi), np.sin(phi), np.sinh(y)]) * pt[:, None], 0.14)
+
+
+def test_hep_equals_the_plain_version_on_crowded_jets():
+    jets = [crowded_jet(seed, 40 + 2 * seed) for seed in range(16)]
+    found, expected = top_tag(batch(jets), "hep"), np.array([plain_hep(jet) for jet in jets])
+    assert np.isfinite(expected[:, 1]).sum() > 10
+    np.testing.assert_allclose(np.column_stack([found.tagged, found.top_mass, found.w_mass]), expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("radius", [0.25, 0.8, 1.5])
+def test_trees_from_the_event_tag_as_those_of_the_jets(radius):
+    events = [
+        np.vstack([crowded_jet(seed, 90), hadron_collision(seed, 150), 2 * crowded_jet(seed + 9, 60) * (-1, -1, 1, 1)])
+        for seed in range(6)
+    ] + list(AWKWARD_EVENTS.values())
+    kind = TYPES["edm4hep::ReconstructedParticle"]
+    data = kind.blank(sum(map(len, events)))
+    data["momentum.x"], data["momentum.y"], data["momentum.z"], data["energy"] = np.vstack(events).T
+    given = {"In": Collection(kind, offsets_from(np.array([len(event) for event in events])), data)}
+    job = TopTagger("T", recParticleIn="In", R=radius, MinPt=0.0, MaxJets=0, deconstructionOut="")
+    job.initialize(Mock())
+    made, jets = job.execute(given), fat_jets(job._particles(given).momenta, R=radius, ptmin=0, most=None).particles
+    for tagger, name in zip(TAGGERS, ("JohnsHopkinsTag", "CMSTag", "HEPTopTag", "NsubjettinessTag"), strict=True):
+        found = top_tag(jets, tagger, **({"R": radius} if tagger == "nsubjettiness" else {}))
+        expected = np.column_stack([found.flat_tagged, found.table]).astype(np.float32)
+        np.testing.assert_array_equal(made[name].lists["parameters"].values, expected.ravel())
+
+
+@pytest.mark.parametrize("tagger", TAGGERS)
+def test_threads_do_not_matter(tagger):
+    jets = batch([crowded_jet(seed, 60) / 3 for seed in range(30)] * 10)
+    np.testing.assert_array_equal(top_tag(jets, tagger, threads=2).table, top_tag(jets, tagger, threads=1).table)
 
 
 @pytest.mark.parametrize("tagger", TAGGERS)

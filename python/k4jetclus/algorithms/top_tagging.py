@@ -1,7 +1,9 @@
 """Top tagging of fat jets. Each tagger leaves a ParticleID on every jet."""
 
+import functools
+import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,11 +16,14 @@ from k4jetclus.edm.collection import Collection
 from k4jetclus.edm.columns import Jagged, event_of_each
 from k4jetclus.edm.joining import locate, related
 from k4jetclus.errors import EventError, InputError, naming
-from k4jetclus.momenta import Momenta
+from k4jetclus.jets.sequences import MOST_PARTICLES
+from k4jetclus.jit import Array, brief_kernel
+from k4jetclus.momenta import Momenta, check_size
 from k4jetclus.ragged import Rows
-from k4jetclus.tagging.deconstruction import MOST_MICROJETS, check_parameters, shower_deconstruction
-from k4jetclus.tagging.fat_jets import fat_jets, find_microjets
-from k4jetclus.tagging.taggers import TAGGERS, tagger_settings, top_tag
+from k4jetclus.tagging.deconstruction import MOST_MICROJETS, one_model
+from k4jetclus.tagging.fat_jets import FatJets, choose, find_microjets
+from k4jetclus.tagging.taggers import TAGGERS, WHOLE_ROWS, tagger_settings
+from k4jetclus.tagging.trees import RADIUS_OF_ALL, WHOLE_CA, Forest, grow
 
 _DECONSTRUCTION = "shower_deconstruction"
 #: The densities are far below what single precision holds, so their logarithms are stored.
@@ -32,6 +37,45 @@ _PREFIXES = {
     "nsubjettiness": "nsubjettiness",
 }
 _TOP = 6
+_LARGEST_SINGLE = float(np.finfo(np.float32).max)
+
+
+class _Output(NamedTuple):
+    tagger: str
+    name: str
+    settings: Any
+    pdg: int
+
+
+class _GivenJets:
+    """What the taggers take from FatJets, for jets that were found elsewhere."""
+
+    roots = WHOLE_ROWS
+
+    def __init__(self, momenta: Momenta) -> None:
+        check_size(momenta, MOST_PARTICLES, "top tagging")
+        self.momenta = momenta
+
+    @functools.cached_property
+    def forest(self) -> Forest:
+        return grow(self.momenta, WHOLE_CA)
+
+
+@brief_kernel
+def _from_sums(sums: Array, microjets: Array, chi_cut: float) -> Array:
+    values = np.empty((len(sums), len(_FROM_DECONSTRUCTION)))
+    for jet in range(len(sums)):
+        chi = min(sums[jet, 3], _LARGEST_SINGLE)
+        values[jet, 0], values[jet, 1] = chi > chi_cut, chi
+        values[jet, 2], values[jet, 3] = math.log(max(sums[jet, 2], 0.0)), math.log(max(sums[jet, 0], 0.0))
+        values[jet, 4] = microjets[jet + 1] - microjets[jet]
+    return values
+
+
+@brief_kernel
+def _mark(values: Array, pdg: int, likelihood: int, records: Array) -> None:
+    for jet in range(len(values)):
+        records[jet]["PDG"], records[jet]["likelihood"] = pdg if values[jet, 0] else 0, values[jet, likelihood]
 
 
 def _parameters(tagger: str) -> Property:
@@ -55,42 +99,40 @@ class _TagsTops(_OnParticles):
     MaxMicrojets = Property(9, f"Only the hardest microjets are used; at most {MOST_MICROJETS}")
     ChiCut = Property(50.0, "Shower deconstruction tags a jet whose chi is above this", check_number)
 
-    def initialize(self, metadata: Metadata) -> None:
+    def _settle(self, metadata: Metadata, tree_radius: float) -> None:
+        """`tree_radius` is the R with which the jets' Cambridge/Aachen trees are made."""
         if check_count(f"{self.name}.MaxMicrojets", self.MaxMicrojets, 1) > MOST_MICROJETS:
             raise InputError(f"{self.name}.MaxMicrojets must be at most {MOST_MICROJETS}, not {self.MaxMicrojets}")
-        self._taggers: dict[str, tuple[str, dict[str, Any]]] = {}
+        self._microjets = choose("kt", self.MicrojetR, self.MicrojetMinPt, self.MaxMicrojets)
+        self._taggers: list[_Output] = []
         for tagger, prefix in _PREFIXES.items():
             with naming(f"{self.name}.{prefix}Parameters"):
                 given = parse_keywords(getattr(self, f"{prefix}Parameters"))
                 given = ({"R": self.R} if tagger in (_DECONSTRUCTION, "nsubjettiness") else {}) | given
-                if tagger == _DECONSTRUCTION:
-                    check_parameters(given)
-                else:
-                    tagger_settings(tagger, given)
+                settings = (
+                    one_model(given) if tagger == _DECONSTRUCTION else tagger_settings(tagger, given, tree_radius)
+                )
             if output := getattr(self, f"{prefix}Out"):
-                self._taggers[tagger] = output, given
+                self._taggers.append(_Output(tagger, output, settings, -_TOP if given.get("antitop") else _TOP))
                 names = _FROM_DECONSTRUCTION if tagger == _DECONSTRUCTION else ("tagged", *TAGGERS[tagger].variables)
                 declare_particle_ids(metadata, output, tagger, names)
 
-    def _deconstruct(self, constituents: Momenta, given: dict[str, Any]) -> np.ndarray:
-        microjets = find_microjets(constituents, self.MicrojetR, self.MicrojetMinPt, self.MaxMicrojets, 1)
-        found = shower_deconstruction(microjets, threads=1, **given)
-        with np.errstate(divide="ignore"):
-            logs = np.log(np.maximum([found.flat_signal, found.flat_background], 0))
-        chi = np.minimum(found.flat_chi, np.finfo(np.float32).max)
-        return np.column_stack([chi > self.ChiCut, chi, *logs, np.diff(microjets.rows.offsets)])
+    def _deconstruct(self, constituents: Momenta, hypotheses: Any) -> np.ndarray:
+        offsets, microjets = find_microjets(constituents, self._microjets, 1)
+        sums = np.zeros((len(offsets) - 1, 4))
+        hypotheses.sum_histories(microjets.T, offsets, sums)
+        return _from_sums(sums, offsets, self.ChiCut)
 
-    def _tag(self, jets: Jagged, constituents: Momenta) -> dict[str, Collection]:
-        made = {}
-        for tagger, (output, given) in self._taggers.items():
+    def _tag(self, jets: Jagged, found: FatJets | _GivenJets, made: dict[str, Collection]) -> dict[str, Collection]:
+        for tagger, name, settings, pdg in self._taggers:
             if tagger == _DECONSTRUCTION:
-                values = self._deconstruct(constituents, given)
+                values = self._deconstruct(found.momenta, settings)
+            elif (chosen := TAGGERS[tagger]).clustering is WHOLE_CA:
+                values = chosen.tag(found.forest, found.roots, settings)
             else:
-                found = top_tag(constituents, tagger, threads=1, **given)
-                values = np.column_stack([found.flat_tagged, found.table])
-            made[output] = ids = particle_ids(tagger, jets, values)
-            ids.data["PDG"] = values[:, 0] * (-_TOP if given.get("antitop") else _TOP)
-            ids.data["likelihood"] = values[:, 1 if tagger == _DECONSTRUCTION else 0]
+                values = chosen.tag(grow(found.momenta, chosen.clustering), WHOLE_ROWS, settings)
+            made[name] = ids = particle_ids(tagger, jets, values)
+            _mark(values, pdg, 1 if tagger == _DECONSTRUCTION else 0, ids.data)
         return made
 
 
@@ -105,15 +147,14 @@ class TopTagger(_TagsTops):
     def initialize(self, metadata: Metadata) -> None:
         if not self.jetOut:
             raise InputError(f"{self.name}.jetOut needs a name, for the tags to point at")
-        super().initialize(metadata)
+        self._fat_jets = choose("ca", self.R, self.MinPt, self.MaxJets or None)
+        self._settle(metadata, self.R)
 
     def execute(self, batch: Mapping[str, Collection]) -> dict[str, Collection]:
-        particles, most = self._particles(batch), self.MaxJets or None
-        found = fat_jets(
-            particles.momenta, R=self.R, ptmin=self.MinPt, max_rapidity=self.MaxRapidity, most=most, threads=1
-        )
-        jets = own_ids(found.offsets, self.jetOut)
-        return self._jet_collections(self.jetOut, found, particles)[0] | self._tag(jets, found.momenta)
+        particles = self._particles(batch)
+        found = FatJets(particles.momenta, self._fat_jets, self.MaxRapidity, 1)
+        made = self._jet_collections(self.jetOut, found, particles)[0]
+        return self._tag(own_ids(found.offsets, self.jetOut), found, made)
 
 
 class JetTopTagger(_TagsTops):
@@ -125,7 +166,7 @@ class JetTopTagger(_TagsTops):
     def initialize(self, metadata: Metadata) -> None:
         if not (self.jetIn and self.recParticleIn):
             raise InputError(f"{self.name} needs both jetIn and recParticleIn")
-        super().initialize(metadata)
+        self._settle(metadata, RADIUS_OF_ALL)
 
     def execute(self, batch: Mapping[str, Collection]) -> dict[str, Collection]:
         particles, jets = self._particles(batch), batch[self.jetIn]
@@ -141,4 +182,4 @@ class JetTopTagger(_TagsTops):
                 int(events[faulty[0]]), f"the {relation} of {jet} are not in {', '.join(self.recParticleIn)}"
             )
         constituents = particles.momenta.take(rows, Rows(starts, True, True, jets.offsets))
-        return self._tag(Jagged(jets.offsets, jets.object_ids()), constituents)
+        return self._tag(Jagged(jets.offsets, jets.object_ids()), _GivenJets(constituents), {})

@@ -1,9 +1,9 @@
 """The shower deconstruction array call."""
 
 import functools
-import inspect
 import sys
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ MOST_MICROJETS = 13
 #: The names of the roles in a history, by their numbers.
 ROLES = ("initial_state", "top_radiation", "b", "w_quark", "w_antiquark")
 _NO_TAGS, _NO_ROLES = np.empty(0, np.int8), np.empty(0, np.int8)
+_IN_MODEL = MODEL.names or ()
 _STATES_WORTH_A_THREAD = 20_000
 
 
@@ -66,23 +67,35 @@ class Deconstruction:
         return f"Deconstruction(chi={self.chi!r})"
 
 
+class Hypotheses(NamedTuple):
+    model: np.ndarray
+    w_masses: np.ndarray
+
+    def sum_histories(
+        self,
+        columns: Iterable[np.ndarray],
+        offsets: np.ndarray,
+        sums: np.ndarray,
+        tags: np.ndarray = _NO_TAGS,
+        roles: np.ndarray = _NO_ROLES,
+    ) -> None:
+        histories.deconstruct_jets(*columns, offsets, tags, self.model, self.w_masses, sums, roles)
+
+
 @functools.lru_cache(64, typed=True)
-def _make_model(**given: Any) -> np.ndarray:
+def _hypotheses(w_masses: tuple[Any, ...], *values: Any) -> Hypotheses:
+    """`values` are in the order of MODEL."""
     model = np.zeros(1, MODEL)
-    for name, value in given.items():
+    for name, value in zip(_IN_MODEL, values, strict=True):
         if name.endswith("_window") and value is None:
             value = 2 * model[name.replace("window", "width")].item()
         is_share = name in ("tag_efficiency", "fake_rate", "isr_fraction")
         model[name] = check_probability(name, value) if is_share else check_number(name, value, positive=True)
-    if not given["mass_floor"] ** 2 > 1.001 * LANDAU_POLE:
+    if not model["mass_floor"].item() ** 2 > 1.001 * LANDAU_POLE:
         raise InputError(f"mass_floor must be above {LANDAU_POLE**0.5:.3f} GeV, where alpha_s diverges")
-    return model
-
-
-def _check_w_masses(masses: list[Any], top_mass: float) -> np.ndarray:
-    if not masses or not max([check_positive("w_mass", mass) for mass in masses]) < top_mass:
-        raise InputError(f"w_mass must be one or more masses below top_mass, not {masses}")
-    return np.array(masses, float)
+    if not w_masses or not max([check_positive("w_mass", mass) for mass in w_masses]) < model["top_mass"].item():
+        raise InputError(f"w_mass must be one or more masses below top_mass, not {list(w_masses)}")
+    return Hypotheses(model, np.array(w_masses, float))
 
 
 def _flat_tags(b_tags: Any, momenta: Momenta) -> np.ndarray:
@@ -143,50 +156,41 @@ def shower_deconstruction(
     history
         Also find the most likely signal history.
     """
-    try:
-        model = _make_model(
-            top_mass=top_mass,
-            top_width=top_width,
-            top_window=top_window,
-            w_width=w_width,
-            w_window=w_window,
-            br_wqq=br_wqq,
-            R=R,
-            isr_fraction=isr_fraction,
-            mass_floor=mass_floor,
-            tag_efficiency=tag_efficiency,
-            fake_rate=fake_rate,
-        )
-    except TypeError:
-        raise InputError("of the model's parameters, only w_mass can be a list") from None
     is_scan = not isinstance(w_mass, float) and np.ndim(w_mass) > 0
-    w_masses = _check_w_masses(list(w_mass) if is_scan else [w_mass], top_mass)
+    try:
+        hypotheses = _hypotheses(
+            tuple(w_mass) if is_scan else (w_mass,),
+            top_mass, top_width, top_window, w_width, w_window, br_wqq,
+            R, isr_fraction, mass_floor, tag_efficiency, fake_rate,
+        )  # fmt: skip
+    except TypeError:
+        raise InputError("the model's parameters are numbers, and only w_mass can be a list of them") from None
     if history and is_scan:
         raise InputError("history=True needs a single w_mass")
     momenta = as_momenta(microjets, of_jets=True)
     check_size(momenta, MOST_MICROJETS, "shower deconstruction", "microjets")
     columns, offsets = momenta.columns, momenta.rows.offsets
     tags = _NO_TAGS if b_tags is None else _flat_tags(b_tags, momenta)
-    sums = np.zeros((len(offsets) - 1, 2 * len(w_masses) + 2))
+    sums = np.zeros((len(offsets) - 1, 2 * len(hypotheses.w_masses) + 2))
     roles = np.full(offsets[-1], histories.NO_ROLE, np.int8) if history else _NO_ROLES
-
-    def work(first: int, stop: int) -> None:
-        histories.deconstruct_jets(*columns, offsets[first : stop + 1], tags, model, w_masses, sums[first:stop], roles)
-
     if momenta.rows.many:
+
+        def work(first: int, stop: int) -> None:
+            hypotheses.sum_histories(columns, offsets[first : stop + 1], sums[first:stop], tags, roles)
+
         map_events(work, np.append(0, np.cumsum(3 ** np.diff(offsets))), threads, _STATES_WORTH_A_THREAD)
     else:
-        work(0, 1)
+        hypotheses.sum_histories(columns, offsets, sums, tags, roles)
     if antitop and history:
         in_w = roles >= histories.UP_TYPE
         roles[in_w] = histories.UP_TYPE + histories.DOWN_TYPE - roles[in_w]
     return Deconstruction(sums, roles if history else None, momenta.rows, is_scan)
 
 
-def check_parameters(given: dict[str, Any]) -> None:
-    """Refuse any that do not describe one model for all jets."""
-    known = set(inspect.signature(shower_deconstruction).parameters) - {"microjets", "b_tags", "history", "threads"}
-    if unknown := sorted(set(given) - known):
+def one_model(changes: dict[str, Any]) -> Hypotheses:
+    """From changes to the array call's defaults. Refuses any that do not describe one model for all jets."""
+    known = {*_IN_MODEL, "w_mass", "antitop"}
+    if unknown := sorted(set(changes) - known):
         raise InputError(f"shower deconstruction has no parameter '{unknown[0]}'; {suggest(unknown[0], known)}")
-    check_number("w_mass", given.get("w_mass", 0))
-    shower_deconstruction([], **given)
+    given = (shower_deconstruction.__kwdefaults__ or {}) | changes
+    return _hypotheses((check_number("w_mass", given["w_mass"]),), *(given[name] for name in _IN_MODEL))

@@ -1,62 +1,89 @@
 """Fat jets and their microjets, by falling transverse momentum."""
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from k4jetclus.checks import check_count, check_number, check_positive
-from k4jetclus.jets.definitions import define
-from k4jetclus.jets.history import Found
+from k4jetclus.jets.definitions import Definition, define
+from k4jetclus.jets.engine import NONE
 from k4jetclus.jets.results import Jets
-from k4jetclus.jets.sequences import Cut, make_sequence
-from k4jetclus.jit import Array, Input, brief_kernel
-from k4jetclus.kinematics import get_row, longest, particle, pt2, rapidity, set_row
-from k4jetclus.momenta import Momenta, as_momenta, as_records
+from k4jetclus.jets.sequences import MOST_PARTICLES
+from k4jetclus.jit import Array, brief_kernel
+from k4jetclus.kinematics import longest, pt2
+from k4jetclus.momenta import Momenta, as_momenta, as_records, check_size
 from k4jetclus.ragged import Rows
+from k4jetclus.tagging.trees import Tree, grow, keep_hardest, p4, parents, sum_nodes
+
+_NO_LABELS = np.empty(0, np.int32)
 
 
 @brief_kernel
-def _keep_hardest(offsets: Input, counts: Array, jets: Array, labels: Array, least_pt: float, most: int) -> None:
-    rank, order = np.empty(longest(offsets) + 1, np.int32), np.empty(longest(offsets), np.int32)
-    for event in range(len(counts)):
-        own, kept = jets[4 * offsets[event] :], 0
-        for jet in range(counts[event]):
-            p, place, rank[jet + 1] = get_row(own, jet), kept, -1
-            if pt2(p) > least_pt * least_pt:
-                while place and pt2(get_row(own, place - 1)) < pt2(p):
-                    set_row(own, place, get_row(own, place - 1))
-                    order[place], place = order[place - 1], place - 1
-                set_row(own, place, p)
-                order[place], kept = jet, kept + 1
-        counts[event], rank[0] = min(kept, most), -1
-        for place in range(counts[event]):
-            rank[order[place] + 1] = place
-        for i in range(offsets[event], offsets[event + 1]):
-            labels[i] = rank[labels[i] + 1]
+def _hardest_jets(
+    leaves: Array, offsets: Array, steps: Array, origins: Array, least_pt: float, most: int, labels: Array
+) -> tuple[Array, Array, Array]:
+    """The jets' offsets, their momenta, and their rows and nodes. `labels` is filled in, unless it is empty."""
+    size, room = longest(offsets), min(offsets[-1], min(most, offsets[-1]) * len(offsets))
+    momenta, nodes, owner = np.empty(8 * size), np.empty(size, np.int64), np.empty(2 * size, np.int64)
+    starts, jets, roots = np.empty(len(offsets), np.int64), np.empty((room, 4)), np.empty((room, 2), np.int64)
+    starts[0] = total = 0
+    for i in range(len(labels)):
+        labels[i] = NONE
+    for row in range(len(offsets) - 1):
+        tree, count = Tree(offsets[row + 1] - offsets[row], steps[offsets[row] :], momenta), 0
+        sum_nodes(leaves, offsets[row], tree)
+        for node in range(tree.n, 2 * tree.n):
+            one, two = parents(tree, node)
+            if two == NONE:
+                owner[one] = NONE
+                if pt2(p4(tree, one)) > least_pt * least_pt:
+                    nodes[count], count = one, count + 1
+        for jet in range(keep_hardest(momenta, nodes, count, most)):
+            jets[total, 0], jets[total, 1], jets[total, 2], jets[total, 3] = p4(tree, nodes[jet])
+            roots[total, 0], roots[total, 1], owner[nodes[jet]] = row, nodes[jet], jet
+            total += 1
+        starts[row + 1] = total
+        if len(labels):
+            for node in range(2 * tree.n - 1, tree.n - 1, -1):
+                one, two = parents(tree, node)
+                if two != NONE:
+                    owner[one] = owner[two] = owner[node]
+            for i in range(tree.n):
+                labels[origins[offsets[row] + i]] = owner[i]
+    return starts, jets[:total], roots[:total]
 
 
-@brief_kernel
-def _central(px: Input, py: Input, pz: Input, energy: Input, limit: float) -> Array:
-    return np.array([abs(rapidity(particle((px, py, pz, energy), i))) < limit for i in range(len(px))])
+class Choice(NamedTuple):
+    """Which inclusive jets are wanted."""
+
+    clustering: Definition
+    ptmin: float
+    most: int
 
 
-def _inclusive(momenta: Momenta, algorithm: str, radius: float, threads: int | None) -> Found:
-    return make_sequence(momenta, define(algorithm, {"R": radius}), None, threads).jets(Cut())
+@functools.lru_cache(64, typed=True)
+def _choose(algorithm: str, radius: float, ptmin: float, most: int | None) -> Choice:
+    limit = MOST_PARTICLES if most is None else check_count("most", most, 1)
+    return Choice(define(algorithm, {"R": radius}), max(0.0, check_number("ptmin", ptmin)), limit)
 
 
-def _hardest(found: Found, rows: Rows, ptmin: float, most: int | None) -> Found:
-    limit = len(found.labels) if most is None else check_count("most", most, 1)
-    _keep_hardest(rows.offsets, *found, max(0.0, check_number("ptmin", ptmin)), limit)
-    return found
+def choose(algorithm: str, radius: float, ptmin: float, most: int | None) -> Choice:
+    try:
+        return _choose(algorithm, radius, ptmin, most)
+    except TypeError:  # it cannot be hashed, and the checks say which
+        return _choose.__wrapped__(algorithm, radius, ptmin, most)
 
 
 class FatJets(Jets):
     """Jets by falling transverse momentum."""
 
-    def __init__(self, found: Found, momenta: Momenta) -> None:
-        super().__init__(found, momenta.rows)
-        self._all = momenta
+    def __init__(self, momenta: Momenta, choice: Choice, max_rapidity: float, threads: int | None) -> None:
+        check_size(momenta, MOST_PARTICLES, "jet clustering")
+        self._all, self._rows, self.flat_labels = momenta, momenta.rows, np.empty(len(momenta.columns[0]), np.int32)
+        #: The clustering of the events, which holds each jet's tree, and each jet's event and node in it.
+        self.forest = grow(momenta, choice.clustering, threads, max_rapidity)
+        self.offsets, self.p4, self.roots = _hardest_jets(*self.forest, choice.ptmin, choice.most, self.flat_labels)
 
     @functools.cached_property
     def momenta(self) -> Momenta:
@@ -80,27 +107,20 @@ def fat_jets(
     threads: int | None = None,
 ) -> FatJets:
     """The `most` hardest Cambridge/Aachen jets above `ptmin`, of the particles within `max_rapidity`."""
-    momenta = as_momenta(particles)
-    used = np.flatnonzero(_central(*momenta.columns, check_positive("max_rapidity", max_rapidity)))
-    rows = Rows(np.searchsorted(used, momenta.rows.offsets), momenta.rows.many)
-    central = _hardest(_inclusive(momenta.take(used, rows), "ca", R, threads), rows, ptmin, most)
-    found = Found.empty(momenta.rows.offsets)
-    found.counts[:], found.labels[:], found.labels[used] = central.counts, -1, central.labels
-    within = np.arange(central.counts.sum()) - np.repeat(central.counts.cumsum() - central.counts, central.counts)
-    old, new = (np.repeat(each.offsets[:-1], central.counts) + within for each in (rows, momenta.rows))
-    found.p4.reshape(-1, 4)[new] = central.p4.reshape(-1, 4)[old]
-    return FatJets(found, momenta)
+    choice = choose("ca", R, ptmin, most)
+    return FatJets(as_momenta(particles), choice, check_positive("max_rapidity", max_rapidity), threads)
 
 
-def find_microjets(momenta: Momenta, radius: float, ptmin: float, most: int | None, threads: int | None) -> Momenta:
-    found = Jets(_hardest(_inclusive(momenta, "kt", radius, threads), momenta.rows, ptmin, most), momenta.rows)
-    px, py, pz, energy = found.p4.T
-    return Momenta((px, py, pz, energy), momenta.rows.with_offsets(found.offsets))
+def find_microjets(constituents: Momenta, choice: Choice, threads: int | None) -> tuple[np.ndarray, np.ndarray]:
+    """Their offsets by jet, and their rows of px, py, pz and E."""
+    check_size(constituents, MOST_PARTICLES, "jet clustering")
+    return _hardest_jets(*grow(constituents, choice.clustering, threads), choice.ptmin, choice.most, _NO_LABELS)[:2]
 
 
 def microjets(
     constituents: Any, *, R: float = 0.2, ptmin: float = 5.0, most: int | None = 9, threads: int | None = None
 ) -> Any:
     """The `most` hardest kt jets above `ptmin` within one fat jet, or within each of many, as px, py, pz and E."""
-    found = find_microjets(as_momenta(constituents, of_jets=True), R, ptmin, most, threads)
-    return as_records(np.column_stack(found.columns), found.rows)
+    momenta = as_momenta(constituents, of_jets=True)
+    offsets, found = find_microjets(momenta, choose("kt", R, ptmin, most), threads)
+    return as_records(found, momenta.rows.with_offsets(offsets))

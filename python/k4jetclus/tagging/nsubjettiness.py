@@ -6,8 +6,8 @@ from typing import Any
 from k4jetclus.jets.measures import delta_r2
 from k4jetclus.jit import Array, helper, inline
 from k4jetclus.kinematics import mass, pt2
-from k4jetclus.lanes import WIDTH, Value, exp, fill, load, log, minimum, sqrt, store, total, where
-from k4jetclus.tagging.trees import KT, Tree, direction, grow, p4, subjets
+from k4jetclus.lanes import WIDTH, Value, exp, fill, i64, load, log, minimum, sqrt, store, total, where
+from k4jetclus.tagging.trees import Tree, direction, p4, subjets
 
 #: The minimisation ends when the axes move by less than this, on average. It also softens the weights' pole.
 _ACCURACY = 1e-4
@@ -42,13 +42,14 @@ def _moved(axis: Axis, sums: tuple[Value, ...]) -> tuple[Axis, float]:
 
 
 @helper
-def _tau(tree: Tree, n: int, count: int, given: Any) -> float:
+def _tau(tree: Tree, root: int, count: int, given: Any, nodes: Array, numbers: Array) -> float:
     """Not yet normalised."""
-    y, phi, pt, nodes, beta = tree.numbers[0], tree.numbers[1], tree.numbers[2], tree.lists[0], given["beta"]
-    subjets(tree, n, n - count, nodes)
-    one = direction(tree, nodes[0])
-    two = direction(tree, nodes[1]) if count > 1 else (_FAR, 0.0)
-    three = direction(tree, nodes[2]) if count > 2 else (_FAR, 0.0)
+    y, phi, pt, n, beta = numbers[0], numbers[1], numbers[2], tree.n, given["beta"]
+    nodes[0] = root
+    subjets(tree, n - count, nodes, i64(1))
+    one = direction(p4(tree, nodes[0]))
+    two = direction(p4(tree, nodes[1])) if count > 1 else (_FAR, 0.0)
+    three = direction(p4(tree, nodes[2])) if count > 2 else (_FAR, 0.0)
     for _ in range(_MOST_STEPS if given["minimise"] else 0):
         first = second = third = fill(0.0), fill(0.0), fill(0.0)
         for i in range(0, n, WIDTH):
@@ -72,16 +73,17 @@ def _tau(tree: Tree, n: int, count: int, given: Any) -> float:
 
 
 @helper
-def nsubjettiness(tree: Tree, n: int, given: Any, found: Array) -> bool:
-    """`found` gets the jet's mass, tau1 to tau3, tau21 and tau32."""
-    found[0], norm = mass(p4(tree, grow(tree, n, KT))), 0.0
+def nsubjettiness(tree: Tree, root: int, given: Any, lists: Array, numbers: Array, found: Array) -> bool:
+    """Of a kt tree that is one jet. `found` gets the jet's mass, tau1 to tau3, tau21 and tau32."""
+    found[0], norm = mass(p4(tree, root)), 0.0
     for row in range(3):
-        store(tree.numbers[row], n, fill(0.0))
-    for i in range(n):
-        tree.numbers[0, i], tree.numbers[1, i] = direction(tree, i)
-        tree.numbers[2, i] = math.sqrt(pt2(p4(tree, i)))
-        norm += tree.numbers[2, i]
+        store(numbers[row], tree.n, fill(0.0))
+    for i in range(tree.n):
+        numbers[0, i], numbers[1, i] = direction(p4(tree, i))
+        numbers[2, i] = math.sqrt(pt2(p4(tree, i)))
+        norm += numbers[2, i]
+    norm *= given["R"] ** given["beta"]
     for count in range(1, 4):
-        found[count] = _tau(tree, n, count, given) / (norm * given["R"] ** given["beta"]) if n > count else 0.0
+        found[count] = _tau(tree, root, count, given, lists[0], numbers) / norm if tree.n > count else 0.0
     found[4], found[5] = found[2] / found[1], found[3] / found[2]
     return found[5] < given["max_tau32"]
