@@ -4,6 +4,7 @@ import pytest
 
 from hit_samples import as_events
 from k4jetclus import InputError, sliding_window
+from k4jetclus.calo.sliding_window import make_window_settings, run_sliding_window
 from plain_calo import plain_sliding_window
 
 
@@ -40,6 +41,17 @@ def test_equals_plain_version(seed):
     for number, cluster in reversed(list(enumerate(plain))):
         labels[cluster.hits] = number
     np.testing.assert_array_equal(ours.cluster, labels)
+
+
+@pytest.mark.parametrize("duplicates", [(2, 2), (1, 150)])
+def test_overlapping_windows_list_all_their_hits(duplicates):
+    hits = showers(1, 400, noise=0.05)
+    sizes = {"towers": (12, 150), "window": (3, 5), "position": (1, 3), "duplicates": duplicates, "final": (5, 71)}
+    columns, settings = [c.astype(np.float32) for c in hits.values()], make_window_settings(sizes, 0.05, True)
+    groups = run_sliding_window(columns, np.array([0, 400]), settings)
+    members = np.split(groups.members, np.cumsum(groups.clusters["n_hits"])[:-1])
+    plain = plain_sliding_window(**hits, **sizes, threshold=0.05, ellipse=True)
+    assert [sorted(each) for each in members] == [np.flatnonzero(c.hits).tolist() for c in plain]
 
 
 @pytest.mark.parametrize("phi", [0.3, np.pi, -np.pi, np.pi - 0.004])

@@ -99,9 +99,9 @@ def angle(y: Value, x: Value) -> Value:
     past_half = short > long * (math.sqrt(2.0) - 1.0)
     tangent = where(past_half, short - long, short) / where(long > 0.0, where(past_half, short + long, long), 1.0)
     square = product(tangent, tangent)
-    series = product(square, 0.0)
-    for power in range(21, 0, -2):
-        series = 1.0 / power - product(square, series)
+    fourth, series = product(square, square), product(square, 0.0) + 1.0 / 21
+    for power in range(17, 0, -4):  # two terms at a time, so that each waits for half as many others
+        series = 1.0 / power - product(square, 1.0 / (power + 2)) + product(fourth, series)
     result = product(tangent, series) + where(past_half, math.pi / 4, 0.0)
     result = where(steep, math.pi / 2 - result, result)
     result = where(x < 0.0, math.pi - result, result)
