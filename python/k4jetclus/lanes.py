@@ -331,6 +331,12 @@ def padded(n: int) -> int:
 
 
 @inline
+def next_block(start: int) -> int:
+    """start + WIDTH, for a multiple of WIDTH. LLVM cannot count a loop written so, and does not unroll it."""
+    return (start | (WIDTH - 1)) + 1
+
+
+@inline
 def tagged(value: Value, number: Value, mask: int) -> Value:
     """A double with a number in its lowest bits, so that one pass finds a minimum and its place."""
     return from_bits((to_bits(value) & ~mask) | number)

@@ -30,6 +30,7 @@ from k4jetclus.lanes import (
     load,
     lowest,
     minimum,
+    next_block,
     padded,
     put,
     store,
@@ -118,24 +119,22 @@ def order(a: Point, b: Point, context: Context) -> Value:
 
 
 @inline
-def _block(point: Point, slot: int, context: Context, work: Work) -> tuple[Value, Value]:
-    """The weights in these slots, and the bits of their distances to the point, ready for a tag."""
-    others = load(work.x, slot), load(work.y, slot), load(work.z, slot), load(work.w, slot)
-    return others[3], to_bits(order(others, point, context)) & ~context.mask
-
-
-@inline
 def _only(condition: Value, bits: Value) -> Value:
     """Elsewhere all bits are set, which is a NaN, and no minimum takes it."""
     return from_bits(where(condition, bits, -1))
 
 
 @inline
-def _settle(slot: int, number: int, best: Value, context: Context, work: Work) -> float:
-    """Remember the nearest partner, or for the beam the object itself. Returns the key, tagged with the object."""
-    key = minimum(lowest(best), tagged(item(work.beam, number), number, context.mask))
-    put(work.key, slot, key)
-    return tagged(key, number, context.mask)
+def _to_beam(number: int, context: Context, work: Work) -> Value:
+    """Where the search for a partner starts: an object that is its own partner goes to the beam."""
+    return fill(tagged(minimum(item(work.beam, number), NEVER), number, context.mask))
+
+
+@inline
+def _settle(slot: int, number: int, best: Value, least: Value, context: Context, work: Work) -> float:
+    """Remember the nearest partner. Returns the least key of the object and the others, tagged with its owner."""
+    put(work.key, slot, lowest(best))
+    return lowest(minimum(tagged(best, number, context.mask), least))
 
 
 @inline
@@ -179,18 +178,40 @@ def _within_reach(point: Point, best: Value, context: Context) -> int:
 
 
 @inline
-def _nearest(point: Point, number: int, tile: int, best: Value, context: Context, work: Work) -> Value:
-    for other in range(item(work.begin, tile), item(work.end, tile), WIDTH):
-        (weights, d), numbers = _block(point, other, context, work), load(work.number, other)
-        best = minimum(_only(point[3] <= weights, d | where(numbers == number, -1, numbers)), best)
-    return best
+def _scan(
+    point: Point, number: int, slots: tuple[int, int], is_new: bool, best: Value, context: Context, work: Work
+) -> tuple[Value, Value]:
+    """Returns an object's nearest so far, and the least keys of the others in these slots, tagged with their owners.
+
+    An object that is new to them is not among them, and is offered to those that look after their pair with it.
+    """
+    (slot, end), least = slots, fill(_NO_KEY)
+    while slot < end:
+        others = load(work.x, slot), load(work.y, slot), load(work.z, slot), load(work.w, slot)
+        d = to_bits(order(others, point, context)) & ~context.mask
+        numbers, key = load(work.number, slot), load(work.key, slot)
+        if is_new:
+            key = minimum(_only(point[3] > others[3], d | number), key)
+            store(work.key, slot, key)
+        else:
+            numbers = where(numbers == number, -1, numbers)
+        best = minimum(_only(point[3] <= others[3], d | numbers), best)
+        least = minimum(tagged(key, numbers, context.mask), least)
+        slot = next_block(slot)
+    return best, least
+
+
+@inline
+def _slots(tile: int, work: Work) -> tuple[int, int]:
+    return item(work.begin, tile), item(work.end, tile)
 
 
 @inline
 def _nearest_around(point: Point, number: int, tile: int, best: Value, context: Context, work: Work) -> Value:
     tiles = _within_reach(point, best, context)
     while tiles:
-        best = _nearest(point, number, _around(tile, trailing_zeros(tiles), context), best, context, work)
+        slots = _slots(_around(tile, trailing_zeros(tiles), context), work)
+        best = _scan(point, number, slots, False, best, context, work)[0]
         tiles &= tiles - 1
     return best
 
@@ -198,36 +219,39 @@ def _nearest_around(point: Point, number: int, tile: int, best: Value, context: 
 @inline
 def _renew(slot: int, tile: int, context: Context, work: Work) -> None:
     point, number = _point(work, slot), item(work.number, slot)
-    best = _nearest(point, number, tile, fill(NEVER), context, work)
-    _settle(slot, number, _nearest_around(point, number, tile, best, context, work), context, work)
+    best, least = _scan(point, number, _slots(tile, work), False, _to_beam(number, context, work), context, work)
+    best = _nearest_around(point, number, tile, best, context, work)
+    put(work.least, tile, _settle(slot, number, best, least, context, work))
 
 
 @inline
-def _introduce(point: Point, number: int, tile: int, best: Value, context: Context, work: Work) -> tuple[Value, float]:
-    """Offer a new object to those in a tile. Returns its own nearest so far, and their least key."""
-    least = fill(_NO_KEY)
-    for slot in range(item(work.begin, tile), item(work.end, tile), WIDTH):
-        (weights, d), numbers = _block(point, slot, context, work), load(work.number, slot)
-        best = minimum(_only(point[3] <= weights, d | numbers), best)
-        key = minimum(_only(weights < point[3], d | number), load(work.key, slot))
-        store(work.key, slot, key)
-        least = minimum(tagged(key, numbers, context.mask), least)
-    return best, lowest(least)
+def _find_first_partners(tile: int, context: Context, work: Work) -> None:
+    """An object searches its own block and is offered to the earlier ones, so that most pairs are met just once."""
+    begin, end = _slots(tile, work)
+    for slot in range(begin, end):
+        point, number, block = _point(work, slot), item(work.number, slot), slot & -WIDTH
+        best = _scan(point, number, (block, block + 1), False, _to_beam(number, context, work), context, work)[0]
+        best = _scan(point, number, (begin, block), True, best, context, work)[0]
+        if context.columns > 1:  # where it is crowded, few neighbours are within reach
+            best = _nearest_around(point, number, tile, best, context, work)
+        elif TILED:
+            best = _scan(point, number, _slots(tile - 1, work), True, best, context, work)[0]
+        put(work.key, slot, lowest(best))
 
 
 @inline
 def _least(keys: Array, begin: int, end: int) -> float:
-    best = fill(_NO_KEY)
+    least = fill(_NO_KEY)
     for slot in range(begin, end, WIDTH):
-        best = minimum(load(keys, slot), best)
-    return lowest(best)
+        least = minimum(load(keys, slot), least)
+    return lowest(least)
 
 
 @inline
 def _update_least(tile: int, mask: int, work: Work) -> None:
-    least = fill(_NO_KEY)
-    for slot in range(item(work.begin, tile), item(work.end, tile), WIDTH):
-        least = minimum(tagged(load(work.key, slot), load(work.number, slot), mask), least)
+    (slot, end), least = _slots(tile, work), fill(_NO_KEY)
+    while slot < end:
+        least, slot = minimum(tagged(load(work.key, slot), load(work.number, slot), mask), least), next_block(slot)
     put(work.least, tile, lowest(least))
 
 
@@ -293,13 +317,14 @@ def _lay_out(event: Event, settings: Any, context: Context, work: Work) -> None:
 @inline
 def _merge(first: int, second: int, new: int, settings: Any, context: Context, work: Work) -> bool:
     """Returns False if the new object's tile is full."""
+    # A scan must wait for these stores, so they come before the slow description.
+    _remove(second, work)
+    slot = item(work.slot, first)
+    _vacate(work, slot)
     merged = recombine(get_row(work.p4, first), get_row(work.p4, second), settings["scheme"])
     point, beam = describe(merged, settings)
     tile = _tile_of(point, context)
-    _remove(second, work)
     if tile == _tile(first, work):
-        slot = item(work.slot, first)
-        _vacate(work, slot)
         put(work.slot, first, NONE)
     else:
         _remove(first, work)
@@ -314,15 +339,16 @@ def _merge(first: int, second: int, new: int, settings: Any, context: Context, w
     put(work.beam, new, beam)
     put(work.tile, new, tile)
 
-    best, least = _introduce(point, new, tile, fill(NEVER), context, work)
+    best, least = _scan(point, new, _slots(tile, work), True, _to_beam(new, context, work), context, work)
     if TILED and settings["power"] == 0:  # with equal weights, the new object looks after all its pairs
         best = _nearest_around(point, new, tile, best, context, work)
     else:
         for k in range(1, _count_around(context)):
-            best, least_there = _introduce(point, new, _around(tile, k, context), best, context, work)
-            put(work.least, _around(tile, k, context), least_there)
+            other = _around(tile, k, context)
+            best, least_there = _scan(point, new, _slots(other, work), True, best, context, work)
+            put(work.least, other, lowest(least_there))
     _set(work, slot, point, new)
-    put(work.least, tile, minimum(_settle(slot, new, best, context, work), least))
+    put(work.least, tile, _settle(slot, new, best, least, context, work))
     return True
 
 
@@ -331,8 +357,8 @@ def _cluster(event: Event, settings: Any, context: Context, work: Work, steps: A
     n, first_tile, end_tile = len(event[0]), context.stride, (context.rows + 1) * context.stride
     _lay_out(event, settings, context, work)
     for tile in range(first_tile, end_tile):
-        for slot in range(work.begin[tile], work.end[tile]):
-            _renew(slot, tile, context, work)
+        _find_first_partners(tile, context, work)
+    for tile in range(first_tile, end_tile):
         _update_least(tile, context.mask, work)
 
     step = 0
@@ -348,7 +374,6 @@ def _cluster(event: Event, settings: Any, context: Context, work: Work, steps: A
         else:
             if item(work.slot, second) == NONE:
                 _renew(slot, tile, context, work)
-                _update_least(tile, context.mask, work)
                 continue
             d = distance(_point(work, item(work.slot, second)), _point(work, slot))
             if ORDERING == CAMBRIDGE and not d * context.per_q2 < context.ycut:
