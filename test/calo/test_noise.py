@@ -75,6 +75,18 @@ def test_another_readout_and_hits_that_share_a_cell():
     np.testing.assert_allclose(noisy.energy, 7 * (np.arange(len(cells)) == 7), atol=1e-5)
 
 
+def test_a_seed_keeps_its_noise():
+    expected = {
+        0: -0.0003036899,
+        1000000: -0.00126931,
+        2039807: 0.003496469,
+        1933960: -0.008943086,
+        1896931: 0.008867879,
+    }
+    energy = add_noise([], [], event_number=3, seed=7, prefilter=None).energy
+    assert energy[list(expected)] == pytest.approx(list(expected.values()), rel=1e-6)
+
+
 def test_noise_follows_the_event_and_not_its_place(photons):
     batch = add_noise(photons.cellID, photons.energy, threads=3)
     backwards = add_noise(photons.cellID[::-1, ::-1][:5], photons.energy[::-1, ::-1][:5], threads=1)

@@ -12,14 +12,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from k4jetclus.calo.readout import ALLEGRO, SIGMA, Readout, cell_id_of, divide, gather_cells, layer_of, load_readout
+from k4jetclus.calo.readout import ALLEGRO, SIGMA, Readout, cell_id_of, gather_cells, layer_of, load_readout
+from k4jetclus.calo.scratch import page_aligned
 from k4jetclus.calo.sorting import RADIX, sort_by_key
 from k4jetclus.checks import check_count, check_number
 from k4jetclus.edm.columns import offsets_from
 from k4jetclus.errors import InputError
 from k4jetclus.jit import Array, Input, brief_kernel, helper, inline, kernel
 from k4jetclus.kinematics import longest
-from k4jetclus.lanes import f32, f64, i64, item, put
+from k4jetclus.lanes import f32, from_bits, i64, item, put, to_bits, where
 from k4jetclus.parallel import map_events
 from k4jetclus.ragged import Rows
 
@@ -27,6 +28,7 @@ PREFILTER = 2.0
 #: Of one call or batch. They take 32 bytes each, and several times that in a job.
 MOST_MADE = 100_000_000
 _CELLS_WORTH_A_THREAD = 200_000
+_BLOCK = 128
 
 
 def _above(sigmas: float) -> float:
@@ -92,6 +94,16 @@ class Noise(NamedTuple):
         return self.readout.n_cells * _above(self.threshold)
 
 
+class Work(NamedTuple):
+    theta: Array  # of the cells to consider in a row: one layer at one phi
+    energy: Array
+    hit: Array
+    chance: Array  # the probability whose quantile is a cell's noise
+    wings: Array
+    tail_cells: Array  # the next _BLOCK cells above two sigma
+    tail_sigmas: Array
+
+
 @inline
 def _mix(state: int, value: int) -> int:
     """Element `value` of the SplitMix64 sequence that starts at `state`."""
@@ -104,7 +116,7 @@ def _mix(state: int, value: int) -> int:
 @inline
 def _uniform(key: int, counter: int) -> float:
     """Strictly between 0 and 1."""
-    return (f64(_mix(key, counter) & (2**52 - 1)) + 0.5) * 2.0**-52
+    return from_bits(_mix(key, counter) & (2**52 - 1) | to_bits(1.0)) - (1 - 2.0**-53)
 
 
 @inline
@@ -116,9 +128,19 @@ def _rational(x: float, coefficients: tuple[tuple[float, ...], tuple[float, ...]
 
 
 @inline
+def _is_central(p: float) -> bool:
+    return abs(p - 0.5) <= 0.5 - _WING_START
+
+
+@inline
+def _central_quantile(p: float) -> float:
+    return (p - 0.5) * _rational((p - 0.5) * (p - 0.5), _CENTRE)
+
+
+@inline
 def normal_quantile(p: float) -> float:
-    if abs(p - 0.5) <= 0.5 - _WING_START:
-        return (p - 0.5) * _rational((p - 0.5) ** 2, _CENTRE)
+    if _is_central(p):
+        return _central_quantile(p)
     return math.copysign(_rational(math.sqrt(-2 * math.log(min(p, 1 - p))), _WING), p - 0.5)
 
 
@@ -141,40 +163,126 @@ def _event_key(seed: int, run: int, number: int, cells: Array, energy: Array) ->
     return _mix(_mix(_mix(_mix(0, seed), run), number), content)
 
 
+@inline
+def _bulk_chance(key: int, cell: int) -> float:
+    return _uniform(key, cell) * (1 - _TAIL)
+
+
+@inline
+def _bulk_noise(chance: float, sigma: float) -> float:
+    return min(normal_quantile(chance), _BULK_END) * sigma
+
+
+@inline
+def _draw_bulk(key: int, first: int, n: int, sigma: float, work: Work) -> None:
+    """A whole row as if it had neither tail nor hits. The central formula vectorises, so the wings are mended after."""
+    n_wings = 0
+    for theta in range(n):
+        put(work.chance, theta, _bulk_chance(key, first + theta))
+        put(work.wings, n_wings, theta)
+        n_wings += not _is_central(item(work.chance, theta))
+    for theta in range(n):
+        put(work.energy, theta, _central_quantile(item(work.chance, theta)) * sigma)
+        put(work.theta, theta, theta)
+        put(work.hit, theta, -1)
+    for k in range(n_wings):
+        put(work.energy, item(work.wings, k), _bulk_noise(item(work.chance, item(work.wings, k)), sigma))
+
+
+@helper
+def _draw_tail(key: int, n_drawn: int, cell: int, work: Work) -> None:
+    """The block that follows `cell`."""
+    for k in range(_BLOCK):
+        cell += _gap(key, n_drawn + k)
+        put(work.tail_cells, k, cell)
+    for k in range(_BLOCK):
+        put(work.tail_sigmas, k, -normal_quantile(_uniform(key, item(work.tail_cells, k)) * _TAIL))
+
+
+@inline
+def _copy(n: int, source: Array, target: Array, at: int) -> None:
+    for i in range(n):
+        put(target, at + i, item(source, i))
+
+
+@inline
+def _write_row(
+    number: int,
+    phi: int,
+    n: int,
+    grid: tuple[Array, ...],
+    threshold: float,
+    work: Work,
+    at: int,
+    out: tuple[Array, ...],
+) -> int:
+    """Write those of the n cells in `work` that pass. Returns the next place in `out`."""
+    (fields, layers, positions, sigma), (cell_id, energy, x, y, z, layer, hit) = grid, out
+    first_id, n = cell_id_of(fields[0], layers[number], phi, 0), min(n, len(energy) - at)
+    id_step, z_of = cell_id_of(fields[0], layers[number], phi, 1) - first_id, positions[number, 2]
+    own_x, own_y, width = positions[number, 0, phi], positions[number, 1, phi], sigma[number]
+    if threshold == -math.inf:  # in loops that vectorise
+        for theta in range(n):
+            put(cell_id, at + theta, first_id + theta * id_step)
+            put(layer, at + theta, number)
+        for theta in range(n):
+            put(x, at + theta, own_x)
+            put(y, at + theta, own_y)
+        _copy(n, z_of, z, at)
+        _copy(n, work.energy, energy, at)
+        _copy(n, work.hit, hit, at)
+        return at + n
+    for k in range(n):
+        put(cell_id, at, first_id + item(work.theta, k) * id_step)
+        put(energy, at, item(work.energy, k))
+        put(x, at, own_x)
+        put(y, at, own_y)
+        put(z, at, item(z_of, item(work.theta, k)))
+        put(layer, at, number)
+        put(hit, at, item(work.hit, k))
+        at += passes(item(work.energy, k), threshold, width)
+    return at
+
+
 @helper
 def _fill_event(
-    key: int, signal: tuple[Array, ...], grid: tuple[Array, ...], threshold: float, at: int, out: tuple[Array, ...]
+    key: int,
+    signal: tuple[Array, ...],
+    grid: tuple[Array, ...],
+    threshold: float,
+    work: Work,
+    at: int,
+    out: tuple[Array, ...],
 ) -> int:
     cells, energy, order = signal
-    fields, layers, positions, sigma = grid
-    cell, next_tail, n_tail, done = -1, _gap(key, 0) - 1, 1, 0
+    _, layers, _, sigma = grid
+    n_tail, done, with_bulk = i64(0), 0, threshold < PREFILTER
+    _draw_tail(key, n_tail, i64(-1), work)
     for number in range(len(layers)):
-        layer, width = layers[number], sigma[number]
-        while at < len(out[0]):
-            next_hit = item(cells, item(order, done)) if done < len(cells) else layer["end_cell"]
-            following = cell + 1 if threshold < PREFILTER else min(next_tail, next_hit)
-            if following >= layer["end_cell"]:
-                break
-            cell = following
-            if cell == next_tail:
-                total = -normal_quantile(_uniform(key, cell) * _TAIL) * width
-                next_tail, n_tail = next_tail + _gap(key, n_tail), n_tail + 1
-            else:
-                total = min(normal_quantile(_uniform(key, cell) * (1 - _TAIL)), _BULK_END) * width
-            hit = item(order, done) if cell == next_hit else -1
-            while done < len(cells) and item(cells, item(order, done)) == cell:
-                total, done = total + item(energy, item(order, done)), done + 1
-            if not passes(f32(total), threshold, width):
-                continue
-            phi, theta = divide(cell - layer["first_cell"], layer["n_theta"])
-            put(out[0], at, cell_id_of(fields[0], layer, phi, theta))
-            put(out[1], at, total)
-            put(out[2], at, positions[number, 0, phi])
-            put(out[3], at, positions[number, 1, phi])
-            put(out[4], at, positions[number, 2, theta])
-            put(out[5], at, number)
-            put(out[6], at, hit)
-            at += 1
+        layer, width, n_theta = layers[number], sigma[number], layers[number]["n_theta"]
+        for phi in range(layer["n_phi"]):
+            first, count = layer["first_cell"] + phi * n_theta, 0
+            if with_bulk:
+                _draw_bulk(key, first, n_theta, width, work)
+            while True:
+                next_hit = item(cells, item(order, done)) if done < len(cells) else layer["end_cell"]
+                next_tail = item(work.tail_cells, n_tail % _BLOCK)
+                cell = min(next_tail, next_hit)
+                if cell >= first + n_theta:
+                    break
+                if cell == next_tail:
+                    total, n_tail = item(work.tail_sigmas, n_tail % _BLOCK) * width, n_tail + 1
+                    if n_tail % _BLOCK == 0:
+                        _draw_tail(key, n_tail, cell, work)
+                else:
+                    total = _bulk_noise(_bulk_chance(key, cell), width)
+                place, count = where(with_bulk, cell - first, count), count + 1
+                put(work.hit, place, item(order, done) if cell == next_hit else -1)
+                while done < len(cells) and item(cells, item(order, done)) == cell:
+                    total, done = total + item(energy, item(order, done)), done + 1
+                put(work.theta, place, cell - first)
+                put(work.energy, place, total)
+            at = _write_row(number, phi, n_theta if with_bulk else count, grid, threshold, work, at, out)
     return at
 
 
@@ -193,14 +301,23 @@ def _fill_events(
 ) -> int:
     size, at = longest(offsets), 0
     keys, order, spare = np.empty(size, np.int64), np.empty(size, np.int32), np.empty(size, np.int32)
-    digits = np.empty(RADIX, np.int32)
+    digits, n = np.empty(RADIX, np.int32), grid[2].shape[2]
+    work = Work(
+        theta=np.empty(n, np.int32),
+        energy=np.empty(n, np.float32),
+        hit=np.empty(n, np.int32),
+        chance=np.empty(n, np.float64),
+        wings=np.empty(n, np.int32),
+        tail_cells=np.empty(_BLOCK, np.int64),
+        tail_sigmas=np.empty(_BLOCK, np.float64),
+    )
     for event in range(len(counts)):
         own_cells, own_energy = cells[offsets[event] : offsets[event + 1]], energy[offsets[event] : offsets[event + 1]]
         for i in range(len(own_cells)):
             keys[i] = own_cells[i]
         sort_by_key(keys, len(own_cells), order, spare, digits)
         key = _event_key(seed, runs[event], numbers[event], own_cells, own_energy)
-        counts[event] = _fill_event(key, (own_cells, own_energy, order), grid, threshold, at, out) - at
+        counts[event] = _fill_event(key, (own_cells, own_energy, order), grid, threshold, work, at, out) - at
         at += counts[event]
     return at
 
@@ -219,8 +336,9 @@ def draw_noise(
 
     def work(first: int, stop: int) -> list[np.ndarray]:
         mean = noise.cells_kept * (stop - first)
-        room = int(mean + 20 * math.sqrt(mean) + 100 + offsets[stop] - offsets[first])  # 20 sigma: it never fills
-        out = tuple(np.empty(room, kind) for kind in _RESULT_TYPES)
+        # 20 sigma, so it never fills; and a row is written before it is cut.
+        room = int(mean + 20 * math.sqrt(mean) + 100 + offsets[stop] - offsets[first]) + readout.positions.shape[2]
+        out = tuple(page_aligned(room, kind) for kind in _RESULT_TYPES)
         events = offsets[first : stop + 1], labels[0][first:stop], labels[1][first:stop]
         made = _fill_events(cells, energy, *events, noise.seed, noise.threshold, grid, out, counts[first:stop])
         return [column[:made] for column in out]
