@@ -32,7 +32,7 @@ install(CODE "file(TOUCH \"${database}\")")
 install(FILES ${database}.dat ${database}.dir DESTINATION ${GAUDI_INSTALL_PLUGINDIR} OPTIONAL)
 
 gaudi_add_module(k4jetclusPlugins
-  SOURCES bridge/Buffers.cpp bridge/PythonAlgorithm.cpp bridge/Store.cpp
+  SOURCES bridge/Buffers.cpp bridge/DirectCall.cpp bridge/PythonAlgorithm.cpp bridge/Store.cpp
           ${CMAKE_CURRENT_BINARY_DIR}/Components.cpp ${CMAKE_CURRENT_BINARY_DIR}/components.stamp
   LINK k4jetclusModel k4FWCore::k4FWCore Gaudi::GaudiKernel Python::Python)
 target_include_directories(k4jetclusPlugins PRIVATE bridge)

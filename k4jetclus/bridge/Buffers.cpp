@@ -4,6 +4,13 @@
 
 namespace k4jetclus {
 
+bool isPrepared(podio::CollectionBase& collection, const Layout& layout) {
+  const auto buffers = collection.getBuffers();
+  return collection.size() == (collection.isSubsetCollection()
+                                   ? buffers.references->front()->size()
+                                   : layout.records.view(buffers.vecPtr).size() / layout.records.width);
+}
+
 std::vector<Bytes> viewBuffers(podio::CollectionBase& collection, const Layout& layout) {
   collection.prepareForWrite();
   const auto buffers = collection.getBuffers();
@@ -44,6 +51,10 @@ void NewCollection::fill(size_t buffer, Bytes bytes) {
 
 std::unique_ptr<podio::CollectionBase> NewCollection::create(uint32_t id) {
   m_created = true;
+  auto& relations = *m_buffers.references;
+  for (size_t i = 1; !m_subset && i <= m_layout.relationsToOne; ++i)
+    relations[relations.size() - i]->resize(m_layout.records.view(m_buffers.data).size() / m_layout.records.width,
+                                            {podio::ObjectID::invalid, 0});
   auto collection = m_buffers.createCollection(m_buffers, m_subset);
   collection->setID(id);
   collection->prepareAfterRead();

@@ -17,12 +17,14 @@ using Bytes = std::span<const std::byte>;
 
 /// Access to a std::vector whose type podio has erased.
 struct VectorAccess {
+  size_t width;
   Bytes (*view)(const void* vector);
   void (*assign)(void* vector, Bytes bytes);
 
   template <typename T>
   static VectorAccess of() {
-    return {[](const void* vector) { return std::as_bytes(std::span(*static_cast<const std::vector<T>*>(vector))); },
+    return {sizeof(T),
+            [](const void* vector) { return std::as_bytes(std::span(*static_cast<const std::vector<T>*>(vector))); },
             [](void* vector, Bytes bytes) {
               if (bytes.size() % sizeof(T))
                 throw std::runtime_error("an output does not have the layout of its type");
@@ -36,6 +38,8 @@ struct Layout {
   std::string collectionType;
   podio::SchemaVersionT version;
   bool hasRelations;
+  /// The last relations are to one object.
+  size_t relationsToOne;
   VectorAccess records;
   std::vector<VectorAccess> vectorMembers;
 };
@@ -43,8 +47,16 @@ struct Layout {
 /// Null for a type that no algorithm uses. Generated from the Python declarations.
 const Layout* findLayout(std::string_view valueType);
 
+/// Whether its buffers are filled, as they are after reading.
+bool isPrepared(podio::CollectionBase& collection, const Layout& layout);
+
 /// A subset has only its ObjectIDs. This fixes the collection's relations, so their targets need their IDs.
 std::vector<Bytes> viewBuffers(podio::CollectionBase& collection, const Layout& layout);
+
+struct Input {
+  podio::CollectionBase* collection;
+  std::vector<Bytes> buffers;
+};
 
 /// Buffers on their way to becoming a collection.
 class NewCollection {
@@ -54,7 +66,7 @@ public:
   ~NewCollection();
 
   void fill(size_t buffer, Bytes bytes);
-  /// Its relations are not yet set.
+  /// Its relations are not yet followed. One to a single object that was not filled is unset.
   std::unique_ptr<podio::CollectionBase> create(uint32_t id);
 
 private:

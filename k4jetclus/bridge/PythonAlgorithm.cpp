@@ -11,16 +11,11 @@
 namespace k4jetclus {
 namespace {
 
-  struct Input {
-    podio::CollectionBase* collection;
-    std::vector<Bytes> buffers;
-  };
-
   Input readInput(podio::CollectionBase& collection, const Store& store) {
     const auto* layout = findLayout(collection.getValueTypeName());
     if (!layout)
       return {&collection, {}}; // Python names the wrong type
-    if (!collection.empty() && (collection.isSubsetCollection() || layout->hasRelations))
+    if ((collection.isSubsetCollection() || layout->hasRelations) && !isPrepared(collection, *layout))
       store.identifyAll();
     return {&collection, viewBuffers(collection, *layout)};
   }
@@ -93,6 +88,7 @@ PythonAlgorithm::Output::Output(const std::string& key, const Layout* type, bool
 PythonAlgorithm::~PythonAlgorithm() {
   static_cast<void>(m_execute.release());
   static_cast<void>(m_finish.release());
+  static_cast<void>(m_directMemory.release());
 }
 
 python::Object PythonAlgorithm::logFunction() const {
@@ -140,6 +136,12 @@ void PythonAlgorithm::connect() {
   }
   m_execute = python::Object(Py_NewRef(parts.at(2)));
   m_finish = python::Object(Py_NewRef(parts.at(3)));
+  if (parts.size() > 4) {
+    m_directMemory = python::Object(Py_NewRef(parts[4]));
+    const auto call = python::items(parts.at(5));
+    m_direct.emplace(python::to<intptr_t>(call.at(0)), python::to<intptr_t>(call.at(1)),
+                     python::to<std::vector<std::string>>(call.at(2)), python::to<std::vector<int>>(call.at(3)));
+  }
 }
 
 StatusCode PythonAlgorithm::initialize() {
@@ -158,7 +160,7 @@ void PythonAlgorithm::process() const {
   std::deque<NewCollection> buffers;
   for (const auto& output : m_outputs)
     buffers.emplace_back(*output.layout, output.subset);
-  {
+  if (!m_direct || !m_direct->run(inputs, buffers)) {
     const python::Lock lock;
     const auto results = python::own(PyObject_CallOneArg(m_execute.get(), describe(inputs).get()));
     size_t number = 0;
@@ -200,6 +202,7 @@ StatusCode PythonAlgorithm::finalize() {
     }
     m_execute.reset();
     m_finish.reset();
+    m_directMemory.reset();
   }
   // With threads, the stop that IOSvc asks for at the last event would hide the failure from the exit code.
   if (m_failed)

@@ -4,12 +4,14 @@
 #include "PythonCalls.h"
 
 #include "Buffers.h"
+#include "DirectCall.h"
 
 #include <Gaudi/Algorithm.h>
 #include <GaudiKernel/DataObjectHandle.h>
 
 #include <atomic>
 #include <deque>
+#include <optional>
 
 namespace k4jetclus {
 
@@ -50,7 +52,8 @@ private:
   std::vector<std::string> m_inputNames;
   std::deque<DataObjectReadHandle<Owned>> m_inputHandles; // only to tell the scheduler
   std::deque<Output> m_outputs;
-  python::Object m_execute, m_finish;
+  python::Object m_execute, m_finish, m_directMemory;
+  std::optional<DirectCall> m_direct;
   mutable std::atomic<bool> m_failed{false};
 };
 

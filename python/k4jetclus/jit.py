@@ -1,7 +1,8 @@
 """How the package compiles its loops.
 
 A `kernel` is called from Python. It is compiled on first use, for one signature, runs without the GIL and is
-cached on disk. A `helper` is called from compiled code only. It does no reference counting, so passing arrays
+cached on disk. Another kernel may call it too, and then holds a copy of it (native.py has a way without one).
+A `helper` is called from compiled code only. It does no reference counting, so passing arrays
 to it is free, but it must neither allocate nor return one. Neither uses fast-math, so results are the same on
 every processor.
 """
@@ -20,6 +21,7 @@ from typing import Annotated, Any
 import numba
 import numpy as np
 from numba.core import caching
+from numba.core.ccallback import CFunc
 from numba.core.runtime import rtsys
 
 Array = np.ndarray
@@ -77,30 +79,40 @@ class _Cache(caching.FunctionCache):
             return self._load_overload(signature, context)
 
 
+def _signature(function: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(
+        numba.typeof(value).copy(layout="A", readonly=True) if p.annotation is Input else numba.typeof(value)
+        for value, p in zip(arguments, inspect.signature(function).parameters.values(), strict=True)
+    )
+
+
+def _keep_on_disk(compiler: Any, function: Callable[..., Any]) -> None:
+    # With nowhere to write, as on a batch node with a read-only install and no home, each job compiles.
+    with contextlib.suppress(RuntimeError):
+        compiler._cache = _Cache(function)
+
+
 def kernel(function: Callable[..., Any], nogil: bool = True, cache: bool = True) -> Callable[..., Any]:
     dispatcher = numba.njit(nogil=nogil, error_model="numpy", no_cfunc_wrapper=True)(function)
     lock = threading.Lock()
     ready = False
 
-    def compile_for(arguments: tuple[Any, ...]) -> None:
-        signature = tuple(
-            numba.typeof(value).copy(layout="A", readonly=True) if p.annotation is Input else numba.typeof(value)
-            for value, p in zip(arguments, inspect.signature(function).parameters.values(), strict=True)
-        )
-        # With nowhere to write, as on a batch node with a read-only install and no home, each job compiles.
-        with contextlib.suppress(RuntimeError):
-            dispatcher._cache = _Cache(function) if cache else dispatcher._cache
-        dispatcher.compile(signature)
-        dispatcher.disable_compile()
+    def compiled_for(signature: tuple[Any, ...]) -> Any:
+        nonlocal ready
+        with lock:
+            if not ready:
+                if cache:
+                    _keep_on_disk(dispatcher, function)
+                dispatcher.compile(signature)
+                dispatcher.disable_compile()
+                ready = True
+        return dispatcher.overloads[signature]
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        nonlocal ready
         if not ready:
-            with lock:
-                if not ready:
-                    compile_for(arguments)
-                    ready = True
+            with contextlib.suppress(KeyError):  # another thread came first, with types that ours convert to
+                compiled_for(_signature(function, arguments))
         try:
             return dispatcher(*arguments)
         except TypeError:
@@ -112,7 +124,18 @@ def kernel(function: Callable[..., Any], nogil: bool = True, cache: bool = True)
             return compiled.entry_point(*arguments)
 
     vars(call).update(py_func=function, redecorate=functools.partial(kernel, nogil=nogil, cache=cache))
+    within_others = allocating(function)
+    vars(call).update(compiled_for=compiled_for, within_others=within_others, _numba_type_=numba.typeof(within_others))
     return call
+
+
+def c_function(function: Callable[..., int]) -> Any:
+    """For C++ to call, with and for 64-bit integers. It has an `address`, and returns 0 after an exception."""
+    integers = (numba.int64,) * function.__code__.co_argcount
+    compiler = CFunc(function, (integers, numba.int64), {}, {"error_model": "numpy"})
+    _keep_on_disk(compiler, function)
+    compiler.compile()
+    return compiler
 
 
 def brief_kernel(function: Callable[..., Any]) -> Callable[..., Any]:

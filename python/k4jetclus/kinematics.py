@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from k4jetclus.jit import Array, Input, brief_kernel, inline
 from k4jetclus.lanes import Value, item, maximum, put
 
@@ -12,26 +10,37 @@ P4 = tuple[float, float, float, float]
 Event = tuple[Array, Array, Array, Array]
 #: FastJet's rapidity of a particle along the beam, to which it adds |pz|.
 BEAM_RAPIDITY = 1e5
+#: Beyond this, powers of momenta could overflow.
+LARGEST = 1e30
 #: A stored energy that is this close to the one from momentum and mass differs only by its rounding.
 _SINGLE_PRECISION = 3e-7
 
 
 @brief_kernel
-def find_unusable(px: Input, py: Input, pz: Input, energy: Input, largest: float) -> int:
+def find_unusable(px: Input, py: Input, pz: Input, energy: Input) -> int:
+    """The first particle with a NaN or huge component, or -1."""
     for i in range(len(px)):
-        if not (abs(px[i]) < largest) & (abs(py[i]) < largest) & (abs(pz[i]) < largest) & (abs(energy[i]) < largest):
+        x, y, z, e = particle((px, py, pz, energy), i)
+        if not (abs(x) < LARGEST) & (abs(y) < LARGEST) & (abs(z) < LARGEST) & (abs(e) < LARGEST):
             return i
     return -1
 
 
-@brief_kernel
-def precise_energy(px: Input, py: Input, pz: Input, mass: Input, stored: Input) -> Array:
-    """In single precision an energy has lost the mass of a fast particle."""
-    energy = np.empty(len(px))
-    for i in range(len(px)):
-        on_shell = math.sqrt(px[i] * px[i] + py[i] * py[i] + pz[i] * pz[i] + mass[i] * mass[i])
-        energy[i] = on_shell if abs(stored[i] - on_shell) <= _SINGLE_PRECISION * on_shell else stored[i]
-    return energy
+@inline
+def with_mass(px: float, py: float, pz: float, m: float, energy: float | None) -> P4:
+    """In single precision a stored energy has lost the mass of a fast particle. It is None if there is none."""
+    on_shell = math.sqrt(px * px + py * py + pz * pz + m * m)
+    if energy is None:
+        return px, py, pz, on_shell
+    return px, py, pz, on_shell if abs(energy - on_shell) <= _SINGLE_PRECISION * on_shell else energy
+
+
+@inline
+def from_origin(x: float, y: float, z: float, energy: float) -> P4:
+    """The massless particle that left this energy at this position."""
+    distance = math.sqrt(x * x + y * y + z * z)
+    scale = energy / (distance if distance else math.inf)
+    return x * scale, y * scale, z * scale, energy
 
 
 @inline

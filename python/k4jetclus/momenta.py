@@ -1,20 +1,20 @@
 """Particles in any of the forms that users hold them in, as columns of px, py, pz and E."""
 
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from k4jetclus.errors import InputError
-from k4jetclus.kinematics import find_unusable, precise_energy
+from k4jetclus.jit import Array, Input, brief_kernel
+from k4jetclus.kinematics import LARGEST, find_unusable, from_origin, with_mass
 from k4jetclus.ragged import Rows, flatten
 
 FIELDS = ("px", "py", "pz", "E")
-_DOUBLE = np.dtype(np.float64)
-_RECORD = np.dtype((np.record, [(name, "f8") for name in FIELDS]))
-#: Beyond this, powers of momenta could overflow.
-_LARGEST = 1e30
+DOUBLE = np.dtype(np.float64)
+RECORD = np.dtype((np.record, [(name, "f8") for name in FIELDS]))
+_NONE = np.empty(0)
 
 Columns = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
@@ -27,30 +27,34 @@ class Momenta(NamedTuple):
         px, py, pz, energy = self.columns
         return Momenta((px[particles], py[particles], pz[particles], energy[particles]), rows)
 
-    def of_rows(self, chosen: np.ndarray) -> tuple[np.ndarray, "Momenta"]:
-        """Some events: the flat indices of their particles, and their momenta."""
-        sizes = np.diff(self.rows.offsets)[chosen]
-        offsets = np.append(0, sizes.cumsum())
-        particles = np.arange(offsets[-1]) + np.repeat(self.rows.offsets[chosen] - offsets[:-1], sizes)
-        return particles, self.take(particles, Rows(offsets, True))
+
+@brief_kernel
+def _complete(x: Input, y: Input, z: Input, mass: Input, energy: Input, table: Array) -> None:
+    """Without masses, x, y and z are positions. `energy` may be empty instead."""
+    for i in range(len(x)):
+        if not len(mass):
+            p = from_origin(x[i], y[i], z[i], energy[i])
+        elif not len(energy):
+            p = with_mass(x[i], y[i], z[i], mass[i], None)
+        else:
+            p = with_mass(x[i], y[i], z[i], mass[i], energy[i])
+        table[0, i], table[1, i], table[2, i], table[3, i] = p
 
 
-def _on_shell(px: np.ndarray, py: np.ndarray, pz: np.ndarray, mass: np.ndarray) -> np.ndarray:
-    return np.sqrt(px * px + py * py + pz * pz + mass * mass)
+def _completed(vectors: Iterable[np.ndarray], mass: np.ndarray = _NONE, energy: np.ndarray = _NONE) -> Columns:
+    x, y, z = vectors
+    table = np.empty((4, len(x)))
+    _complete(x, y, z, mass, energy, table)
+    return table[0], table[1], table[2], table[3]
 
 
 def from_members(names: Collection[str], get: Callable[[str], np.ndarray]) -> Columns | None:
     """The momenta of EDM4hep objects, whose members `get` gives in double precision. None for other objects."""
     if "momentum.x" in names and "mass" in names:
-        px, py, pz = (get(f"momentum.{axis}") for axis in "xyz")
-        if "energy" not in names:
-            return px, py, pz, _on_shell(px, py, pz, get("mass"))
-        return px, py, pz, precise_energy(px, py, pz, get("mass"), get("energy"))
+        momenta = (get(f"momentum.{axis}") for axis in "xyz")
+        return _completed(momenta, get("mass"), get("energy") if "energy" in names else _NONE)
     if "position.x" in names and "energy" in names:
-        (x, y, z), energy = (get(f"position.{axis}") for axis in "xyz"), get("energy")
-        length = np.sqrt(x * x + y * y + z * z)
-        scale = energy / np.where(length == 0, np.inf, length)
-        return x * scale, y * scale, z * scale, energy
+        return _completed((get(f"position.{axis}") for axis in "xyz"), energy=get("energy"))
     return None
 
 
@@ -68,7 +72,7 @@ def _from_fields(names: Collection[str], get: Callable[[str], np.ndarray]) -> Co
         raise InputError(f"particles need fields such as px, py, pz, E or pt, eta, phi, mass, not {', '.join(names)}")
     px, py = (get(x), get(y)) if x and y else get(str(pt)) * np.array([np.cos(get("phi")), np.sin(get("phi"))])
     pz = get(z) if z else np.hypot(px, py) * (np.sinh(get("eta")) if "eta" in names else 1 / np.tan(get("theta")))
-    return px, py, pz, get(energy) if energy else _on_shell(px, py, pz, get(str(mass)))
+    return (px, py, pz, get(energy)) if energy else _completed((px, py, pz), get(str(mass)))
 
 
 def _from_awkward(particles: Any) -> Momenta:
@@ -94,7 +98,7 @@ def _from_awkward(particles: Any) -> Momenta:
 
 
 def _from_numpy(particles: Any) -> Momenta:
-    if type(particles) is np.ndarray and particles.dtype is _DOUBLE and particles.shape[1:] == (4,):
+    if type(particles) is np.ndarray and particles.dtype is DOUBLE and particles.shape[1:] == (4,):
         return Momenta(tuple(particles.T), Rows(np.array((0, len(particles))), False))
     if type(particles) is not np.ndarray and np.ma.is_masked(particles):
         raise InputError("particles has masked values; drop them first")
@@ -120,11 +124,11 @@ def _from_numpy(particles: Any) -> Momenta:
 
 def first_unusable(momenta: Momenta) -> tuple[int, int, str] | None:
     """The event and index of the first particle with a NaN or huge component, and which that is."""
-    row = find_unusable(*momenta.columns, _LARGEST)
+    row = find_unusable(*momenta.columns)
     if row < 0:
         return None
     event = int(np.searchsorted(momenta.rows.offsets, row, side="right")) - 1
-    name, value = next((n, c[row]) for n, c in zip(FIELDS, momenta.columns, strict=True) if not abs(c[row]) < _LARGEST)
+    name, value = next((n, c[row]) for n, c in zip(FIELDS, momenta.columns, strict=True) if not abs(c[row]) < LARGEST)
     return event, row - int(momenta.rows.offsets[event]), f"{name} = {value}"
 
 
@@ -157,7 +161,7 @@ def check_size(momenta: Momenta, limit: int, what: str, unit: str = "particles")
 def as_records(p4: np.ndarray, rows: Rows) -> Any:
     """Rows of px, py, pz, E as records: a numpy record array for one event, an awkward array for many."""
     if not rows.many:
-        return np.ndarray.__new__(np.recarray, len(p4), _RECORD, p4)
+        return np.ndarray.__new__(np.recarray, len(p4), RECORD, p4)
     import awkward as ak
 
     contents = [ak.contents.NumpyArray(column) for column in p4.T.copy()]

@@ -13,7 +13,7 @@ from k4jetclus.calo.sorting import sort_members, sorting_space
 from k4jetclus.edm.collection import Collection
 from k4jetclus.edm.columns import Jagged
 from k4jetclus.edm.schema import OBJECT_ID
-from k4jetclus.jit import Array, Input, inline, kernel
+from k4jetclus.jit import Array, Input, allocating, inline, kernel
 from k4jetclus.kinematics import longest
 from k4jetclus.lanes import f64
 
@@ -47,16 +47,16 @@ def _point_along(cluster: Any, theta: float, phi: float) -> None:
     cluster["iTheta"], cluster["iPhi"] = theta, phi
 
 
-@kernel
+@allocating
 def fill_clusters(
     hits: Array,
     hit_ids: Array,
-    hit_offsets: Input,
+    hit_offsets: Array,
     rho: Array,
     delta: Array,
     status: Array,
     labels: Array,
-    cluster_offsets: Input,
+    cluster_offsets: Array,
     clue_hits: Array,
     clusters: Array,
     as_hits: Array,

@@ -1,24 +1,21 @@
 """Jet algorithms. The property names and modes are MarlinFastJet's."""
 
-from collections.abc import Mapping
+import math
 from typing import Any
 
 import numpy as np
 
+from k4jetclus.algorithms import jet_steps
 from k4jetclus.algorithms.base import Metadata
-from k4jetclus.algorithms.particle_ids import PARTICLE_ID, declare_particle_ids, particle_ids
-from k4jetclus.algorithms.particle_input import PARTICLE, Particles, _OnParticles, own_ids
+from k4jetclus.algorithms.particle_ids import PARTICLE_ID, algorithm_type, declare_particle_ids
+from k4jetclus.algorithms.particle_input import PARTICLE, _FusedOnParticles
 from k4jetclus.algorithms.properties import Property, Writes, parse_keywords, parse_value
 from k4jetclus.checks import check_count, check_number
-from k4jetclus.edm.collection import Collection, Subset
-from k4jetclus.edm.columns import Jagged
 from k4jetclus.errors import InputError, naming, suggest
-from k4jetclus.jets.clustering import Clustering
 from k4jetclus.jets.definitions import ALGORITHMS, Definition, define
-from k4jetclus.jets.optimal import KINEMATICS, optimal_jets
+from k4jetclus.jets.optimal import KINEMATICS, SIZE_LIMIT, search_for
 from k4jetclus.jets.radius_search import search_radius
-from k4jetclus.jets.results import Jets
-from k4jetclus.jets.sequences import make_cut, make_sequence
+from k4jetclus.jets.sequences import make_cut, make_plan, size_limit
 
 _FASTJET_NAMES = {
     "ee_kt_algorithm": "durham",
@@ -62,29 +59,24 @@ def _parse_mode(words: list[str]) -> dict[str, Any]:
     return dict(zip(keys, map(parse_value, numbers), strict=True))
 
 
-class _MakesJets(_OnParticles):
+class _MakesJets(_FusedOnParticles):
     jetOut = Writes("Jets", PARTICLE.name, "The jets, by falling energy")
     recParticleOut = Writes("", PARTICLE.name, "The ReconstructedParticles that are in jets, as a subset", subset=True)
     storeParticlesInJets = Property(True, "Whether to fill recParticleOut")
-    _warned = False
+    _wanted: int
 
-    def _outputs(
-        self, found: Jets, particles: Particles, wanted: int, name: str, label: str, values: np.ndarray
-    ) -> dict[str, Any]:
-        """`values` has one row an event, which becomes a ParticleID on each of its jets."""
-        counts = found.offsets[1:] - found.offsets[:-1]
-        if wanted and not self._warned and np.count_nonzero(counts - wanted):
-            self._warned = True
-            self.log.warning("some events do not give exactly %d jets, and are stored with those they have", wanted)
-        jets, members = self._jet_collections(self.jetOut, found, particles)
-        made: dict[str, Any] = jets
-        if self.recParticleOut:
-            if not self.storeParticlesInJets or particles.type is not PARTICLE:
-                members = Jagged(0 * members.offsets, members.values[:0])
-            made[self.recParticleOut] = Subset(PARTICLE, *members)
-        if name:
-            made[name] = particle_ids(label, own_ids(found.offsets, self.jetOut), values.repeat(counts, 0))
-        return made
+    def _common_settings(self, dtype: np.dtype, label: str) -> np.ndarray:
+        settings = np.zeros(1, dtype)
+        settings["keep_neutrinos"], settings["store_particles"] = self.keepNeutrinos, self.storeParticlesInJets
+        settings["wanted"], settings["label"] = self._wanted, algorithm_type(label)
+        return settings
+
+    def get_ready(self) -> None:
+        if not self.settings["warned"].item():
+            self.settings["warned"] = True
+            self.log.warning(
+                "some events do not give exactly %d jets, and are stored with those they have", self._wanted
+            )
 
 
 class JetClustering(_MakesJets):
@@ -99,6 +91,7 @@ class JetClustering(_MakesJets):
     )
     recombinationScheme = Property("E_scheme", "How two objects become one", choices=list(_SCHEMES))
     ythOut = Writes("yth", PARTICLE_ID.name, "On each jet, the event's y01 to y910, as LCFIPlus stores them")
+    step, slots = jet_steps.clustering_step, ("jetOut", "jetLinksOut", "jetCellsOut", "recParticleOut", "ythOut")
 
     def initialize(self, metadata: Metadata) -> None:
         with naming(f"{self.name}.algorithm"):
@@ -110,18 +103,18 @@ class JetClustering(_MakesJets):
             self._wanted = check_count("njets", mode["njets"], 1) if "njets" in mode else 0
             exclusive = mode.get("njets") if self._emin is None else None
             self._cut = make_cut(self._definition, exclusive, mode.get("ycut"), mode.get("dcut"))
+        self._size_limit = size_limit(self._definition)
         declare_particle_ids(metadata, self.ythOut, "yth", _LADDER)
 
-    def execute(self, batch: Mapping[str, Collection]) -> dict[str, Any]:
-        particles = self._particles(batch)
-        rungs = len(_LADDER) if self.ythOut else 0
-        if self._emin is None:
-            found = Clustering(
-                make_sequence(particles.momenta, self._definition, None, 1), self._cut, self._ptmin, None
-            )
-            return self._outputs(found, particles, self._wanted, self.ythOut, "yth", found.flat_ladder(0, rungs))
-        searched, ladder = search_radius(particles.momenta, self._definition, self._wanted, self._emin, rungs)
-        return self._outputs(searched, particles, self._wanted, self.ythOut, "yth", ladder)
+    def make_settings(self) -> np.ndarray:
+        settings = self._common_settings(jet_steps.CLUSTERING, "yth")
+        least = max(0.0, self._ptmin), -math.inf if self._emin is None else self._emin
+        settings["plan"] = make_plan(self._definition, self._cut, bool(self.ythOut), least)
+        settings["rungs"] = len(_LADDER) if self.ythOut else 0
+        if self._emin is not None:
+            settings["search"] = jet_steps.call_radius_search.address_of(search_radius)
+            settings["on_a_sphere"] = self._definition.is_on_a_sphere
+        return settings
 
 
 class OptimalJetFinder(_MakesJets):
@@ -135,12 +128,13 @@ class OptimalJetFinder(_MakesJets):
     Kinematics = Property("spherical", "For lepton or hadron colliders", choices=KINEMATICS)
     SkeletonEnergy = Property(0.0, "Search with only the particles above this energy, GeV; 0: with all")
     omegaOut = Writes("omega", PARTICLE_ID.name, "On each jet, the event's omega and softEnergy")
+    step, slots = jet_steps.optimal_step, ("jetOut", "jetLinksOut", "jetCellsOut", "recParticleOut", "omegaOut")
+    _size_limit = SIZE_LIMIT
 
     def initialize(self, metadata: Metadata) -> None:
-        check_count(f"{self.name}.NJets", self.NJets, 0)
-        self._settings: dict[str, Any] = {
-            "njets": self.NJets or None,
-            "omega_cut": None if self.NJets else check_number(f"{self.name}.OmegaCut", self.OmegaCut, positive=True),
+        self._wanted = check_count(f"{self.name}.NJets", self.NJets, 0)
+        self._chosen = {
+            "omega_cut": 0 if self.NJets else check_number(f"{self.name}.OmegaCut", self.OmegaCut, positive=True),
             "R": check_number(f"{self.name}.R", self.R, positive=True),
             "n_tries": check_count(f"{self.name}.NTries", self.NTries, 1),
             "seed": check_count(f"{self.name}.Seed", self.Seed, 0),
@@ -148,8 +142,9 @@ class OptimalJetFinder(_MakesJets):
         }
         declare_particle_ids(metadata, self.omegaOut, "omega", ["omega", "softEnergy"])
 
-    def execute(self, batch: Mapping[str, Collection]) -> dict[str, Any]:
-        particles = self._particles(batch)
-        found = optimal_jets(particles.momenta, kinematics=self.Kinematics, threads=1, **self._settings)
-        values = np.stack([found.flat_omega, found.flat_soft], axis=1)
-        return self._outputs(found, particles, self.NJets, self.omegaOut, "omega", values)
+    def make_settings(self) -> np.ndarray:
+        settings = self._common_settings(jet_steps.OPTIMAL, "omega")
+        settings["search"] = jet_steps.call_omega_search.address_of(search_for(self.Kinematics))
+        for name, value in self._chosen.items():
+            settings[name] = value
+        return settings

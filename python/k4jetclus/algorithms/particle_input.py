@@ -1,4 +1,4 @@
-"""What the algorithms on particles share: their input, and jets as EDM4hep collections."""
+"""The input of the algorithms on particles."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -6,21 +6,27 @@ from typing import NamedTuple
 import numpy as np
 
 from k4jetclus.algorithms.base import Algorithm
+from k4jetclus.algorithms.fused import ID, _Fused, join_inputs, numbered
 from k4jetclus.algorithms.properties import Property, Reads, Writes
 from k4jetclus.constants import NEUTRINOS
 from k4jetclus.edm.collection import Collection, local_indices, make_ids, take
 from k4jetclus.edm.columns import Jagged
-from k4jetclus.edm.joining import join
-from k4jetclus.edm.schema import OBJECT_ID, TYPES, DataType, collection_id
-from k4jetclus.errors import EventError, InputError
+from k4jetclus.edm.schema import TYPES, DataType, collection_id
+from k4jetclus.errors import EventError
 from k4jetclus.jets.results import Jets
-from k4jetclus.jit import Array, Input, brief_kernel
-from k4jetclus.kinematics import mass
-from k4jetclus.momenta import Momenta, first_unusable, from_members
+from k4jetclus.jit import Array, Input, allocating, brief_kernel, inline
+from k4jetclus.kinematics import P4, find_unusable, from_origin, longest, mass, with_mass
+from k4jetclus.lanes import f64
+from k4jetclus.momenta import Columns, Momenta, check_size, first_unusable
+from k4jetclus.native import viewed
 from k4jetclus.ragged import Rows
 
-PARTICLE, MC_PARTICLE = TYPES["edm4hep::ReconstructedParticle"], TYPES["edm4hep::MCParticle"]
-CLUSTER, HIT = TYPES["edm4hep::Cluster"], TYPES["edm4hep::CalorimeterHit"]
+KINDS = PARTICLE, MC_PARTICLE, CLUSTER, HIT = [
+    TYPES[f"edm4hep::{name}"] for name in ("ReconstructedParticle", "MCParticle", "Cluster", "CalorimeterHit")
+]
+#: Their numbers.
+ARE_PARTICLES, ARE_MC_PARTICLES, ARE_CLUSTERS, ARE_HITS = range(4)
+_PARTICLE, _MC_PARTICLE, _CLUSTER, _HIT = (kind.dtype for kind in KINDS)
 LINK = TYPES["podio::Link<edm4hep::ReconstructedParticle,edm4hep::MCParticle>"]
 
 
@@ -31,39 +37,59 @@ class Particles(NamedTuple):
     charge: np.ndarray
 
 
+@inline
+def _momentum(record: Array) -> P4:
+    return f64(record["momentum.x"]), f64(record["momentum.y"]), f64(record["momentum.z"]), f64(record["mass"])
+
+
+@inline
+def _deposit(record: Array) -> P4:
+    return from_origin(
+        f64(record["position.x"]), f64(record["position.y"]), f64(record["position.z"]), f64(record["energy"])
+    )
+
+
 @brief_kernel
-def _number(offsets: Input, id_: int, ids: Array) -> None:
+def read_particles(
+    kind: int, offsets: Array, records: Array, ids: Array, keep_neutrinos: bool
+) -> tuple[Columns, Array, Array, Array]:
+    """The momenta, offsets, ObjectIDs and charges of those that are used."""
+    n, used = len(ids), 0
+    table, charges = np.empty(4 * n), np.zeros(n, np.float32)
+    own_offsets, own_ids = np.zeros(len(offsets), np.int64), np.empty(n, ID)
+    particles, generated = viewed(records, _PARTICLE), viewed(records, _MC_PARTICLE)
+    clusters, hits = viewed(records, _CLUSTER), viewed(records, _HIT)
     for event in range(len(offsets) - 1):
         for i in range(offsets[event], offsets[event + 1]):
-            ids[i]["index"], ids[i]["collectionID"] = i - offsets[event], id_
+            if kind == ARE_PARTICLES:
+                p, charges[used] = (
+                    with_mass(*_momentum(particles[i]), f64(particles[i]["energy"])),
+                    particles[i]["charge"],
+                )
+            elif kind == ARE_MC_PARTICLES:
+                pdg = abs(generated[i]["PDG"])
+                if generated[i]["generatorStatus"] != 1 or (pdg in NEUTRINOS and not keep_neutrinos):
+                    continue
+                p, charges[used] = with_mass(*_momentum(generated[i]), None), generated[i]["charge"]
+            else:
+                p = _deposit(clusters[i]) if kind == ARE_CLUSTERS else _deposit(hits[i])
+            table[used], table[n + used], table[2 * n + used], table[3 * n + used] = p
+            own_ids[used] = ids[i]
+            used += 1
+        own_offsets[event + 1] = used
+    columns = table[:used], table[n : n + used], table[2 * n : 2 * n + used], table[3 * n : 3 * n + used]
+    return columns, own_offsets, own_ids[:used], charges[:used]
 
 
-def own_ids(offsets: np.ndarray, collection: str) -> Jagged:
-    """What points at each object of a new collection."""
-    ids = np.empty(offsets.item(-1), OBJECT_ID.dtype)
-    _number(offsets, collection_id(collection), ids)
-    return Jagged(offsets, ids)
-
-
-@brief_kernel
-def _fill_jets(
-    p4: Array, offsets: Input, members: Array, starts: Array, charge: Input, jets: Array, ranges: Array
-) -> None:
-    """`ranges` gets the place of each jet's members among those of its event."""
-    for event in range(len(offsets) - 1):
-        first = starts[offsets[event]]
-        for j in range(offsets[event], offsets[event + 1]):
-            p, jet = (p4[j, 0], p4[j, 1], p4[j, 2], p4[j, 3]), jets[j]
-            jet["momentum.x"], jet["momentum.y"], jet["momentum.z"], jet["energy"] = p
-            jet["mass"], ranges[0, j], ranges[1, j] = mass(p), starts[j] - first, starts[j + 1] - first
-            for i in members[starts[j] : starts[j + 1]]:
-                jet["charge"] += charge[i]
+@allocating
+def are_usable(columns: Columns, offsets: Array, most: int) -> bool:
+    return longest(offsets) <= most and find_unusable(*columns) < 0
 
 
 class _OnParticles(Algorithm):
     recParticleIn = Reads(
         ["PandoraPFOs"],
-        [kind.name for kind in (PARTICLE, MC_PARTICLE, CLUSTER, HIT)],
+        [kind.name for kind in KINDS],
         "ReconstructedParticles, MCParticles, Clusters or CalorimeterHits; one collection, or several of one type",
     )
     keepNeutrinos = Property(False, "Of MCParticles, those with generatorStatus 1 are used; with neutrinos or not")
@@ -71,27 +97,15 @@ class _OnParticles(Algorithm):
     jetCellsOut = Writes("", CLUSTER.name, "For CalorimeterHits: one cluster a jet, which holds its hits")
 
     def _particles(self, batch: Mapping[str, Collection]) -> Particles:
-        inputs = [batch[name] for name in self.recParticleIn]
-        kind = inputs[0].type
-        if any(other.type is not kind for other in inputs):
-            raise InputError(f"{self.name}.recParticleIn: {', '.join(self.recParticleIn)} are not all of one type")
-        joined = join(inputs).collection if len(inputs) > 1 else inputs[0]
-        data, offsets, ids = joined.data, joined.offsets, joined.object_ids()
-        if kind is MC_PARTICLE:
-            used = data["generatorStatus"] == 1
-            chosen = np.flatnonzero(used if self.keepNeutrinos else used & ~np.isin(abs(data["PDG"]), NEUTRINOS))
-            data, ids, offsets = take(data, chosen), take(ids, chosen), np.searchsorted(chosen, offsets)
-        members = kind.dtype.names or ()
-        columns = from_members(members, lambda name: data[name].astype(np.float64))
-        assert columns is not None
+        inputs = {name: batch[name] for name in self.recParticleIn}
+        kind, offsets, records, _, ids = join_inputs(f"{self.name}.recParticleIn", inputs)
+        columns, offsets, ids, charges = read_particles(KINDS.index(kind), offsets, records, ids, self.keepNeutrinos)
         momenta = Momenta(columns, Rows(offsets, True))
         if fault := first_unusable(momenta):
             index, id_ = ids[offsets[fault[0]] + fault[1]].tolist()
-            name = next(
-                (n for n, c in zip(self.recParticleIn, inputs, strict=True) if c.id == id_), "its parent collection"
-            )
+            name = next((name for name, each in inputs.items() if each.id == id_), "its parent collection")
             raise EventError(fault[0], f"{name}[{index}] has {fault[2]}")
-        return Particles(kind, momenta, ids, data["charge"] if "charge" in members else np.zeros(len(data), np.float32))
+        return Particles(kind, momenta, ids, charges)
 
     def _jet_collections(self, name: str, found: Jets, particles: Particles) -> tuple[dict[str, Collection], Jagged]:
         """The jets with what they need to reach their constituents, and the constituents' ObjectIDs."""
@@ -120,3 +134,30 @@ class _OnParticles(Algorithm):
             jets["clusters_begin"], jets["clusters_end"] = index, index + 1
             made[name].lists["clusters"] = own_ids(per_event, self.jetCellsOut)
         return made, members
+
+
+class _FusedOnParticles(_OnParticles, _Fused):
+    #: The most particles in an event, and whose limit that is.
+    _size_limit: tuple[int, str]
+
+    def explain(self, batch: Mapping[str, Collection]) -> None:
+        check_size(self._particles(batch).momenta, *self._size_limit)
+
+
+def own_ids(offsets: np.ndarray, collection: str) -> Jagged:
+    return Jagged(offsets, numbered(offsets, collection_id(collection)))
+
+
+@brief_kernel
+def _fill_jets(
+    p4: Array, offsets: Input, members: Array, starts: Array, charge: Input, jets: Array, ranges: Array
+) -> None:
+    """`ranges` gets the place of each jet's members among those of its event."""
+    for event in range(len(offsets) - 1):
+        first = starts[offsets[event]]
+        for j in range(offsets[event], offsets[event + 1]):
+            p, jet = (p4[j, 0], p4[j, 1], p4[j, 2], p4[j, 3]), jets[j]
+            jet["momentum.x"], jet["momentum.y"], jet["momentum.z"], jet["energy"] = p
+            jet["mass"], ranges[0, j], ranges[1, j] = mass(p), starts[j] - first, starts[j + 1] - first
+            for i in members[starts[j] : starts[j + 1]]:
+                jet["charge"] += charge[i]

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from k4jetclus import jit
 from k4jetclus.calo import clue_cpu
 from k4jetclus.calo import clue_rules as rules
 from k4jetclus.calo.hits import HITS_WORTH_A_THREAD, as_type, check_size, unusable_hit
 from k4jetclus.errors import InputError, suggest
-from k4jetclus.jit import specialise
+from k4jetclus.jit import Array, Input, specialise
+from k4jetclus.native import FLAG, caller, read, whole
 from k4jetclus.parallel import map_events
 from k4jetclus.ragged import Rows, flatten
 
@@ -83,9 +85,44 @@ def make_settings(
     return np.array([(dc, rhoc, seed_distance, outlier_distance, isolated_rhoc, angle_scale, kernel)], rules.SETTINGS)
 
 
+#: For clue_cpu.cluster_events.
+call_clue = caller(
+    FLAG,
+    *(read(kind) for kind in ("f4", "f4", "f4", "f4", "f4", "i4", "i4", "i8", rules.SETTINGS)),
+    *map(whole, rules.RESULT_TYPES),
+    *(whole("i4", 2), whole("i4")),
+)
+
+
 @functools.cache
 def _with_tree() -> Any:
     return specialise(clue_cpu, "tree", WITH_TREE=True)
+
+
+def address_of_clue(with_tree: bool) -> int:
+    return call_clue.address_of((_with_tree() if with_tree else clue_cpu).cluster_events)
+
+
+@jit.kernel
+def finish_crowded(
+    x: Input,
+    y: Input,
+    z: Input,
+    time: Input,
+    energy: Input,
+    layer: Input,
+    part: Input,
+    offsets: Input,
+    settings: Input,
+    results: tuple[Array, ...],
+    counts: Array,
+    with_tree: int,
+) -> None:
+    """Cluster the events that were too crowded for tiles. `results` are the four columns and the links."""
+    for i in range(len(counts)):
+        if counts[i] == clue_cpu.CROWDED:
+            own, count = offsets[i : i + 2], counts[i : i + 1]
+            call_clue(with_tree, (x, y, z, time, energy, layer, part, own, settings, *results, count))
 
 
 def run_clue(
@@ -99,13 +136,10 @@ def run_clue(
     columns = [np.empty(len(hits.x), kind) for kind in rules.RESULT_TYPES]
     counts = np.empty(len(offsets) - 1, np.int32)
 
-    def cluster(module: Any, first: int, stop: int) -> bool:
-        return module.cluster_events(*hits, offsets[first : stop + 1], settings, *columns, links, counts[first:stop])
-
     def work(first: int, stop: int) -> None:
-        if cluster(clue_cpu, first, stop):
-            for event in (first + np.flatnonzero(counts[first:stop] == clue_cpu.CROWDED)).tolist():
-                cluster(_with_tree(), event, event + 1)
+        events, results = (*hits, offsets[first : stop + 1], settings), (*columns, links)
+        if clue_cpu.cluster_events(*events, *results, counts[first:stop]):
+            finish_crowded(*events, results, counts[first:stop], address_of_clue(True))
 
     map_events(work, offsets, threads, HITS_WORTH_A_THREAD)
     return ClueResult(*columns), counts
@@ -116,10 +150,10 @@ def any_unusable(counts: np.ndarray) -> bool:
 
 
 def _whole_layers(layer: Any) -> Any:
-    whole = as_type(layer, np.int32)
-    if whole is not layer and (whole != layer).any():
+    converted = as_type(layer, np.int32)
+    if converted is not layer and (converted != layer).any():
         raise InputError("layer must hold whole numbers that fit in 32 bits")
-    return whole
+    return converted
 
 
 def gather_hits(

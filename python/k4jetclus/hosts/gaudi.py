@@ -12,11 +12,13 @@ import numpy as np
 
 from k4jetclus.algorithms import algorithm_class
 from k4jetclus.algorithms.base import Algorithm
+from k4jetclus.algorithms.fused import _Fused
 from k4jetclus.edm.collection import Collection, Subset
 from k4jetclus.edm.columns import Jagged
 from k4jetclus.edm.joining import resolve
 from k4jetclus.edm.schema import OBJECT_ID, TYPES, DataType
 from k4jetclus.errors import EventError, InputError
+from k4jetclus.hosts.direct import DirectCall
 from k4jetclus.hosts.levels import gaudi_level, python_level
 
 #: A collection in the store: the name of its type, its ID, whether it is a subset, and podio's buffers.
@@ -67,9 +69,7 @@ def _to_buffers(collection: Collection | Subset, kind: DataType) -> list[np.ndar
     if not len(collection.data):
         return []
     buffers: list[np.ndarray | None] = [collection.data]
-    for name in kind.lists:
-        buffers.append(collection.get_list(name).values if name in collection.lists or name in kind.single else None)
-    return buffers
+    return buffers + [collection.lists[name].values if name in collection.lists else None for name in kind.lists]
 
 
 def _explain(error: BaseException, log: logging.Logger) -> RuntimeError:
@@ -135,8 +135,10 @@ def start(
     output_level: int,
     send: Callable[[int, str], None],
     access_metadata: Callable[..., Any],
-) -> tuple[list[str], list[tuple[str, str, str]], Callable[[list[Buffers]], list[Any]], Callable[[bool], None]]:
-    """The inputs' names, each output's name, type and form, and the functions for each event and for the end."""
+) -> tuple[Any, ...]:
+    """The inputs' names; each output's name, type and form; the functions for each event and for the end; and for a
+    fused algorithm its DirectCall, and that call's description.
+    """
     log = logging.getLogger(f"k4jetclus.{name}")
     log.handlers, log.propagate = [_MessageService(send)], False
     log.setLevel(python_level(output_level))
@@ -144,6 +146,7 @@ def start(
     try:
         algorithm = algorithm_class(class_name)(name, **values)
         algorithm.initialize(_MetadataService(access_metadata))
+        direct = DirectCall(algorithm) if isinstance(algorithm, _Fused) else None
         trees = _TreeFiles(algorithm)
     except BaseException as error:
         raise _explain(error, log) from None
@@ -151,4 +154,5 @@ def start(
         (output, declared.types[0], "subset" if declared.subset else "")
         for output, declared in algorithm.outputs.items()
     ]
-    return list(algorithm.inputs), outputs, _make_execute(algorithm, trees), trees.finish
+    functions = _make_execute(algorithm, trees), trees.finish
+    return list(algorithm.inputs), outputs, *functions, *((direct, direct.description) if direct else ())

@@ -60,7 +60,8 @@ def _layout(kind: DataType) -> str:
     records = f"VectorAccess::of<{cpp_name(kind.element)}>()"
     # The version comes from the class, which also keeps the linker from dropping its library.
     version = f"{kind.collection_type}().getSchemaVersion()"
-    members = f'"{kind.collection_type}", {version}, {_literal(bool(kind.relations))}, {records}, {{{vectors}}}'
+    relations = f"{_literal(bool(kind.relations))}, {len(kind.single)}"
+    members = f'"{kind.collection_type}", {version}, {relations}, {records}, {{{vectors}}}'
     return f'      {{"{kind.name}", {{{members}}}}},'
 
 

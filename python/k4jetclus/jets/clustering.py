@@ -1,5 +1,6 @@
 """The jet clustering array call."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -8,11 +9,18 @@ import numpy as np
 
 from k4jetclus.checks import check_count, check_number
 from k4jetclus.errors import InputError
-from k4jetclus.jets.definitions import define
+from k4jetclus.jets.definitions import Definition, define
+from k4jetclus.jets.one_event import PER_EVENT, PER_PARTICLE, cluster_one, parts_of
+from k4jetclus.jets.plan import SMALLEST_CUT
 from k4jetclus.jets.results import Jets
-from k4jetclus.jets.sequences import SMALLEST_CUT, Cut, OrderedInAngle, Sequence, make_cut, make_sequence
-from k4jetclus.momenta import as_momenta
+from k4jetclus.jets.sequences import Cut, Sequence, make_cut, make_plan, make_sequence
+from k4jetclus.momenta import DOUBLE, RECORD, Momenta, as_momenta
 from k4jetclus.ragged import Rows
+
+
+def _least(ptmin: Any, emin: Any) -> tuple[float, float]:
+    least_pt = 0.0 if ptmin is None else max(0.0, check_number("ptmin", ptmin))
+    return least_pt, -math.inf if emin is None else check_number("emin", emin)
 
 
 def _records(rows: Rows, **columns: np.ndarray) -> Any:
@@ -27,9 +35,8 @@ class Clustering(Jets):
     """The jets at one cut, and the clustering that they came from."""
 
     def __init__(self, sequence: Sequence, cut: Cut, ptmin: Any, emin: Any) -> None:
-        least_pt = 0.0 if ptmin is None else max(0.0, check_number("ptmin", ptmin))
-        least_energy = -math.inf if emin is None else check_number("emin", emin)
-        super().__init__(sequence.jets(cut), sequence.momenta.rows, least_pt, least_energy)
+        least = _least(ptmin, emin)
+        super().__init__(sequence.jets(cut), sequence.momenta.rows, *least)
         self._sequence, self._cut = sequence, cut
 
     def at(
@@ -80,10 +87,39 @@ class Clustering(Jets):
 
         There are `njets` jets for a cut at or below `ycut`, and above the next entry's.
         """
-        if not isinstance(self._sequence, OrderedInAngle):
+        if not self._sequence.definition.is_ordered_in_angle:
             raise InputError("only cambridge and angular_durham have transitions; use ymerge")
-        offsets, edges, counts = self._sequence.walk(0, True, check_number("floor", floor))
+        offsets, edges, counts = self._sequence.transitions(check_number("floor", floor))
         return _records(Rows(offsets, self._rows.many), ycut=edges, njets=counts)
+
+
+class _OfOneEvent(Clustering):
+    """From the results of `cluster_one`, which are taken apart only if more than the jets is asked for."""
+
+    def __init__(self, packed: tuple[np.ndarray, np.ndarray, Definition, Cut], count: int) -> None:
+        self._packed = packed
+        self.jets = _new_array(np.recarray, count, RECORD, packed[1])
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("offsets", "p4", "flat_labels", "_rows", "_sequence", "_cut"):
+            raise AttributeError(f"a Clustering has no '{name}'")
+        particles, results, definition, self._cut = self._packed
+        jets, steps, self.flat_labels, per_q2, _, offsets, self.offsets = parts_of(results, len(particles))
+        self.p4, self._rows = jets[: 4 * len(self.jets)].reshape(-1, 4), Rows(offsets, False)
+        self._sequence = Sequence(Momenta(tuple(particles.T), self._rows), definition, per_q2, 1, steps)
+        return vars(self)[name]
+
+
+_new_array = np.ndarray.__new__
+
+
+@functools.lru_cache(256, typed=True)
+def _prepare(
+    algorithm: Any, njets: Any, ycut: Any, dcut: Any, ptmin: Any, emin: Any, /, **parameters: Any
+) -> tuple[np.ndarray, Definition, Cut]:
+    definition = define(algorithm, parameters)
+    cut = make_cut(definition, njets, ycut, dcut)
+    return make_plan(definition, cut, False, _least(ptmin, emin)), definition, cut
 
 
 def cluster_jets(
@@ -121,6 +157,16 @@ def cluster_jets(
     parameters
         The algorithm's own, such as R, scheme or measure: see docs/jets.md.
     """
+    if type(particles) is np.ndarray and particles.ndim == 2 and Q is None and threads in (None, 1):
+        try:
+            plan, definition, cut = _prepare(algorithm, njets, ycut, dcut, ptmin, emin, **parameters)
+            doubles = particles if particles.dtype is DOUBLE else particles.astype(DOUBLE, casting="safe")
+        except TypeError:  # what follows names the fault
+            pass
+        else:
+            results = np.empty(PER_PARTICLE * len(doubles) + PER_EVENT)
+            if (count := cluster_one(doubles, plan, results)) >= 0:
+                return _OfOneEvent((doubles, results, definition, cut), count)
     definition = define(algorithm, parameters)
     cut = make_cut(definition, njets, ycut, dcut)
     return Clustering(make_sequence(as_momenta(particles), definition, Q, threads), cut, ptmin, emin)

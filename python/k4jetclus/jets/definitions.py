@@ -31,10 +31,12 @@ ALGORITHMS: dict[str, dict[str, Any]] = {
 }
 _SCHEMES = {"E": measures.E_SCHEME, "E0": measures.E0_SCHEME, "p": measures.P_SCHEME}
 _ORDERINGS = {"angular_durham": measures.ANGULAR, "cambridge": measures.CAMBRIDGE}
+#: Their R is an opening angle.
+_ON_A_SPHERE = ("ee_genkt",)
 _POWERS = {"kt": 1.0, "ca": 0.0, "antikt": -1.0}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Definition:
     name: str
     parameters: dict[str, Any]
@@ -46,6 +48,10 @@ class Definition:
     @property
     def has_radius(self) -> bool:
         return "R" in self.parameters
+
+    @property
+    def is_on_a_sphere(self) -> bool:
+        return self.name in _ON_A_SPHERE
 
     @property
     def is_ordered_in_angle(self) -> bool:
@@ -65,19 +71,27 @@ def _engine(measure: str, ordering: int) -> Any:
     )
 
 
+def radius_settings(radius: float, on_a_sphere: bool) -> tuple[float, float]:
+    """The scale and tile width for a radius."""
+    if not on_a_sphere:
+        return 1 / (radius * radius), radius * 1.000001
+    return 0.5 / (2 * math.sin(radius / 2) ** 2 if radius <= math.pi else 3 + math.cos(radius)), 0.0
+
+
 def _measure(name: str, given: dict[str, Any], settings: Any) -> str:
     """Fills the settings, and returns the name of the measure."""
-    radius = check_number("R", given.get("R", 1.0), positive=True)
+    if "R" in given:
+        radius = check_number("R", given["R"], positive=True)
+        settings["scale"], settings["tile_width"] = radius_settings(radius, name in _ON_A_SPHERE)
     if name in _POWERS:
-        settings["power"], settings["scale"], settings["tile_width"] = _POWERS[name], radius**-2, radius * 1.000001
+        settings["power"] = _POWERS[name]
         return "hadronic"
     if name == "valencia":
         settings["power"] = beta = check_number("beta", given["beta"])
         settings["gamma"] = beta if given["gamma"] is None else check_number("gamma", given["gamma"])
-        settings["scale"], settings["beam"] = radius**-2, measures.VALENCIA_BEAM
+        settings["beam"] = measures.VALENCIA_BEAM
     elif name == "ee_genkt":
         settings["power"], settings["beam"] = check_number("p", given["p"]), measures.BEAM
-        settings["scale"] = 0.5 / (2 * math.sin(radius / 2) ** 2 if radius <= math.pi else 3 + math.cos(radius))
     elif name in ("jade", "geneva", "luclus"):
         return "mass" if given.get("scheme") == "E" and name == "jade" else name
     else:

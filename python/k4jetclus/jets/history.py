@@ -6,7 +6,7 @@ import numpy as np
 
 from k4jetclus.jets.engine import NONE
 from k4jetclus.jets.measures import recombine
-from k4jetclus.jit import Array, Input, brief_kernel, helper, kernel
+from k4jetclus.jit import Array, Input, allocating, brief_kernel, helper, kernel
 from k4jetclus.kinematics import get_row, longest, particle, set_row
 from k4jetclus.lanes import item, put
 
@@ -20,8 +20,14 @@ class Found(NamedTuple):
 
     @classmethod
     def empty(cls, offsets: Array) -> "Found":
-        n = offsets.item(-1)
-        return cls(np.empty(len(offsets) - 1, np.int64), np.empty(4 * n), np.empty(n, np.int32))
+        return cls(*_empty_found(offsets))
+
+
+def _empty_found(offsets: Array) -> tuple[Array, Array, Array]:
+    return np.empty(len(offsets) - 1, np.int64), np.empty(4 * offsets[-1]), np.empty(offsets[-1], np.int32)
+
+
+empty_found = allocating(_empty_found)
 
 
 @helper
@@ -101,13 +107,20 @@ def replay(
         counts[i] = count
 
 
-@brief_kernel
-def select(
-    offsets: Input, counts: Array, jets: Array, labels: Array, least_pt: float, least_energy: float
-) -> tuple[Array, Array]:
-    """The jets that pass the cuts, side by side, and their offsets. `labels` is changed to match."""
-    starts, renumbered = np.zeros(len(offsets), np.int64), np.empty(longest(offsets) + 1, np.int32)
-    kept, renumbered[0] = np.empty(4 * counts.sum()), NONE
+@allocating
+def select_into(
+    offsets: Array,
+    counts: Array,
+    jets: Array,
+    labels: Array,
+    least_pt: float,
+    least_energy: float,
+    starts: Array,
+    kept: Array,
+) -> None:
+    """`kept`, which may be `jets`, gets those that pass the cuts, side by side. `labels` is changed to match."""
+    renumbered = np.empty(longest(offsets) + 1, np.int32)
+    starts[0], renumbered[0] = 0, NONE
     for i in range(len(counts)):
         count = 0
         for jet in range(counts[i]):
@@ -119,7 +132,19 @@ def select(
         starts[i + 1] = starts[i] + count
         for k in range(offsets[i], offsets[i + 1] if count < counts[i] else offsets[i]):
             labels[k] = renumbered[labels[k] + 1]
-    return starts, kept[: 4 * starts[-1]].reshape(-1, 4)
+
+
+@brief_kernel
+def select(
+    offsets: Input, counts: Array, jets: Array, labels: Array, least_pt: float, least_energy: float
+) -> tuple[Array, Array]:
+    """The offsets of the jets that pass the cuts, and those jets, flat."""
+    most = 0
+    for count in counts:
+        most += count
+    starts, kept = np.empty(len(offsets), np.int64), np.empty(4 * most)
+    select_into(offsets, counts, jets, labels, least_pt, least_energy, starts, kept)
+    return starts, kept[: 4 * starts[-1]]
 
 
 @brief_kernel
@@ -140,8 +165,8 @@ def group_by_jet(jet_offsets: Input, offsets: Input, labels: Input) -> tuple[Arr
     return indices, starts[:-1]
 
 
-@brief_kernel
-def ladder(offsets: Input, steps: Input, first: int, running: bool, per_q2: Input, y: Array) -> None:
+@helper
+def ladder(offsets: Array, steps: Array, first: int, running: bool, per_q2: Array, y: Array) -> None:
     """Column k gets the y of the step that left first + k objects, or the largest up to it; 0 without that step."""
     for i in range(len(y)):
         for k in range(y.shape[1]):
@@ -153,9 +178,10 @@ def ladder(offsets: Input, steps: Input, first: int, running: bool, per_q2: Inpu
 
 
 @brief_kernel
-def inverse_q2(px: Input, py: Input, pz: Input, energy: Input, offsets: Input, from_mass: bool) -> Array:
+def fill_inverse_q2(
+    px: Input, py: Input, pz: Input, energy: Input, offsets: Input, from_mass: bool, result: Array
+) -> None:
     """1 / Q^2 of each event, from its energy or its mass. It is 0 where Q is."""
-    result = np.empty(len(offsets) - 1)
     for i in range(len(result)):
         x = y = z = e = 0.0
         for k in range(offsets[i], offsets[i + 1]):
@@ -164,4 +190,3 @@ def inverse_q2(px: Input, py: Input, pz: Input, energy: Input, offsets: Input, f
             x, y, z = x + px[k], y + py[k], z + pz[k]
         q2 = e * e - x * x - y * y - z * z
         result[i] = 1 / q2 if q2 > 1e-200 else 0.0
-    return result

@@ -17,6 +17,7 @@ from k4jetclus.parallel import map_events
 from k4jetclus.ragged import Rows
 
 KINEMATICS = ("spherical", "cylindrical")
+SIZE_LIMIT = MOST_PARTICLES, "the Optimal Jet Finder"
 #: The paper's least energy of a particle in the skeleton, GeV.
 _SKELETON_ENERGY = 2.0
 _PARTICLES_WORTH_A_THREAD = 2000
@@ -52,8 +53,8 @@ class OptimalJets(Jets):
 
 
 @functools.cache
-def _search(kinematics: str) -> Any:
-    return specialise(omega_search, kinematics, CYLINDRICAL=kinematics == "cylindrical")
+def search_for(kinematics: str) -> Any:
+    return specialise(omega_search, kinematics, CYLINDRICAL=kinematics == "cylindrical").find_jets
 
 
 def optimal_jets(
@@ -97,12 +98,12 @@ def optimal_jets(
         _SKELETON_ENERGY if skeleton is True else check_number("skeleton", skeleton),
     )
     columns, rows = momenta = as_momenta(particles)
-    check_size(momenta, MOST_PARTICLES, "the Optimal Jet Finder")
+    check_size(momenta, *SIZE_LIMIT)
     found, (omega, soft) = Found.empty(rows.offsets), np.empty((2, len(rows.offsets) - 1))
 
     def work(first: int, stop: int) -> None:
         results = found.counts[first:stop], found.p4, found.labels, omega[first:stop], soft[first:stop]
-        _search(kinematics).find_jets(*columns, rows.offsets[first : stop + 1], *settings, *results)
+        search_for(kinematics)(*columns, rows.offsets[first : stop + 1], *settings, *results)
 
     map_events(work, rows.offsets, threads, _PARTICLES_WORTH_A_THREAD)
     return OptimalJets(found, rows, omega, soft)

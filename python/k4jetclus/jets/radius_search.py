@@ -4,39 +4,42 @@ import math
 
 import numpy as np
 
-from k4jetclus.jets.definitions import Definition, define
-from k4jetclus.jets.history import Found
-from k4jetclus.jets.results import Jets
-from k4jetclus.jets.sequences import Cut, make_sequence
-from k4jetclus.momenta import Momenta
+from k4jetclus.jets.definitions import radius_settings
+from k4jetclus.jets.plan import find_jets
+from k4jetclus.jit import Array, Input, inline, kernel
+from k4jetclus.kinematics import get_row
 
 _MOST_HALVINGS = 20
+_radius_settings = inline(radius_settings)
 
 
+@kernel
 def search_radius(
-    momenta: Momenta, definition: Definition, njets: int, least_energy: float, rungs: int
-) -> tuple[Jets, np.ndarray]:
-    """Bisects R between 0 and pi / 2. An event in which that fails keeps the jets of the last radius.
-
-    Also returns each event's first y values at its own radius.
-    """
-    n_events = len(momenta.rows.offsets) - 1
-    found, ladder = Found.empty(momenta.rows.offsets), np.empty((n_events, rungs))
-    # Events that have come to the same radius are clustered together.
-    groups = [(np.arange(n_events), math.pi / 4, 1)]
-    while groups:
-        events, radius, halvings = groups.pop()
-        rows, some = momenta.of_rows(events)
-        sequence = make_sequence(some, define(definition.name, definition.parameters | {"R": radius}), None, 1)
-        tried = sequence.jets(Cut())
-        found.counts[events], found.labels[rows], ladder[events] = (
-            tried.counts,
-            tried.labels,
-            sequence.y(range(rungs), False),
-        )
-        found.p4.reshape(-1, 4)[rows] = tried.p4.reshape(-1, 4)
-        excess = np.sign(np.diff(Jets(tried, some.rows, emin=least_energy).offsets) - njets)
-        for sign in (-1, 1) if halvings < _MOST_HALVINGS else ():
-            if len(again := events[excess == sign]):
-                groups.append((again, radius + sign * math.pi / 4 / 2**halvings, halvings + 1))
-    return Jets(found, momenta.rows, emin=least_energy), ladder
+    px: Input,
+    py: Input,
+    pz: Input,
+    energy: Input,
+    offsets: Input,
+    plan: Array,
+    per_q2: Input,
+    njets: int,
+    on_a_sphere: bool,
+    steps: Array,
+    counts: Array,
+    jets: Array,
+    labels: Array,
+) -> None:
+    """As find_jets, but it bisects R between 0 and pi / 2. If that fails, the jets are those of the last radius."""
+    plan = np.copy(plan)
+    settings = plan[0]["settings"]
+    for i in range(len(counts)):
+        radius, count = math.pi / 4, counts[i : i + 1]
+        for halvings in range(1, _MOST_HALVINGS + 1):
+            settings["scale"], settings["tile_width"] = _radius_settings(radius, on_a_sphere)
+            find_jets(px, py, pz, energy, offsets[i : i + 2], plan, per_q2[i:], False, steps, count, jets, labels)
+            excess = -njets
+            for jet in range(counts[i]):
+                excess += get_row(jets, offsets[i] + jet)[3] >= plan[0]["least_energy"]
+            if not excess:
+                break
+            radius += math.copysign(math.pi / 4 / 2**halvings, excess)

@@ -15,8 +15,8 @@ class Jets:
 
     def __init__(self, found: Found, rows: Rows, ptmin: float = 0.0, emin: float = -np.inf) -> None:
         #: Flat over all events: where each event's jets start, their px, py, pz, E, and each particle's jet.
-        self.offsets, self.p4 = select(rows.offsets, *found, ptmin, emin)
-        self.flat_labels = found.labels
+        self.offsets, p4 = select(rows.offsets, *found, ptmin, emin)
+        self.p4, self.flat_labels = p4.reshape(-1, 4), found.labels
         self._rows = rows
 
     @functools.cached_property

@@ -1,4 +1,4 @@
-"""The four ways in which a batch of events answers for its jets and its y values."""
+"""A batch of events with a jet algorithm: its jets at any cut, and its y values."""
 
 import functools
 import math
@@ -9,7 +9,7 @@ import numpy as np
 
 from k4jetclus.checks import check_count, check_number
 from k4jetclus.errors import InputError
-from k4jetclus.jets import history
+from k4jetclus.jets import history, plan
 from k4jetclus.jets.definitions import Definition
 from k4jetclus.jets.engine import STEP
 from k4jetclus.jets.history import Found
@@ -18,8 +18,6 @@ from k4jetclus.parallel import map_events
 
 #: Time grows as the square of this: about a minute an event.
 MOST_PARTICLES = 300_000
-#: An ordering in angle looks this far down for exactly n jets.
-SMALLEST_CUT = 1e-6
 _PARTICLES_WORTH_A_THREAD = 8000
 
 
@@ -48,10 +46,55 @@ def make_cut(definition: Definition, njets: Any, ycut: Any, dcut: Any) -> Cut:
     return Cut()
 
 
+def size_limit(definition: Definition) -> tuple[int, str]:
+    """The most particles in an event, and whose limit that is."""
+    if definition.name != "diclus":
+        return MOST_PARTICLES, "jet clustering"
+    from k4jetclus.jets import diclus
+
+    return diclus.MOST_PARTICLES, "diclus"
+
+
+@functools.lru_cache(256)
+def make_plan(
+    definition: Definition, cut: Cut, with_ladder: bool = False, least: tuple[float, float] = (0.0, -math.inf)
+) -> np.ndarray:
+    """Loads or compiles what the plan calls. `least` is the transverse momentum and energy of a jet."""
+    made, given = np.zeros(1, plan.PLAN), definition.parameters
+    made["njets"], made["cut"], made["absolute"] = cut
+    made["least_pt"], made["least_energy"] = least
+    made["has_scale"], made["most_particles"] = definition.name != "geneva", size_limit(definition)[0]
+    if definition.engine:
+        made["family"] = plan.ORDERED_IN_ANGLE if definition.is_ordered_in_angle else plan.BINARY
+        made["settings"] = definition.settings
+        made["cluster"] = plan.call_engine.address_of(definition.engine.cluster_events)
+        if definition.is_ordered_in_angle and (cut.njets or with_ladder):
+            made["walk"] = plan.call_walk.address_of(definition.engine.walk_cuts)
+    elif definition.name == "diclus":
+        from k4jetclus.jets import diclus
+
+        made["family"], made["cluster"] = plan.DICLUS, plan.call_diclus.address_of(diclus.cluster_events)
+        made["mode"], made["recluster"] = given["mode"], given["recluster"]
+    else:
+        from k4jetclus.jets import luclus
+
+        made["family"], made["cluster"] = plan.LUCLUS, plan.call_luclus.address_of(luclus.cluster_events)
+        made["radius"], made["reassign"] = (given["d_init"] or -1) if given["precluster"] else 0, given["reassign"]
+    return made
+
+
 class Sequence:
-    def __init__(self, momenta: Momenta, definition: Definition, per_q2: np.ndarray, threads: int | None) -> None:
+    def __init__(
+        self,
+        momenta: Momenta,
+        definition: Definition,
+        per_q2: np.ndarray,
+        threads: int | None,
+        steps: np.ndarray | None = None,
+    ) -> None:
         self.momenta, self.definition, self.per_q2, self._threads = momenta, definition, per_q2, threads
-        self.offsets = momenta.rows.offsets
+        self.offsets, self._steps = momenta.rows.offsets, steps
+        self._is_binary = definition.engine is not None and not definition.is_ordered_in_angle
 
     def _map(self, work: Callable[[tuple[np.ndarray, ...], slice], Any]) -> list[Any]:
         """work(the columns and offsets of some events, those events)."""
@@ -61,165 +104,44 @@ class Sequence:
 
         return map_events(some, self.offsets, self._threads, _PARTICLES_WORTH_A_THREAD)
 
-    def _scale(self, cut: Cut) -> np.ndarray:
-        return np.ones(len(self.per_q2)) if cut.absolute else self.per_q2
-
-    def _from_steps(self, steps: np.ndarray, njets: range, running: bool) -> np.ndarray:
-        y = np.empty((len(self.per_q2), len(njets)))
-        history.ladder(self.offsets, steps, njets.start, running, self.per_q2, y)
-        return y
-
     def jets(self, cut: Cut) -> Found:
-        raise NotImplementedError
-
-    def y(self, njets: range, running: bool) -> np.ndarray:
-        """One row an event, and one column for each n: the y at which n + 1 jets became n."""
-        raise NotImplementedError
-
-    def steps(self, cut: Cut) -> np.ndarray:
-        raise InputError(f"{self.definition.name} does not merge pairs for good, so it has no history")
-
-
-class Binary(Sequence):
-    """One clustering answers every cut."""
-
-    _steps: np.ndarray | None = None
-
-    def _cluster(self, events: tuple[np.ndarray, ...], scale: np.ndarray, ycut: np.ndarray, steps: np.ndarray) -> None:
-        self.definition.engine.cluster_events(*events, self.definition.settings, scale, ycut, steps)
-
-    def jets(self, cut: Cut) -> Found:
-        found, scale, inclusive = Found.empty(self.offsets), self._scale(cut), cut == Cut()
-        steps = np.empty(len(found.labels), STEP) if self._steps is None else self._steps
+        found, own = Found.empty(self.offsets), make_plan(self.definition, cut)
+        clustered = self._is_binary and self._steps is not None
+        steps = self._steps if clustered else np.empty(len(found.labels), STEP)
 
         def work(events: tuple[np.ndarray, ...], some: slice) -> None:
-            if self._steps is None:
-                self._cluster(events, scale[some], scale[some], steps)
-            stop = cut.njets, scale[some], cut.y, inclusive
-            history.replay(*events, steps, self.definition.scheme, *stop, found.counts[some], found.p4, found.labels)
+            plan.find_jets(*events, own, self.per_q2[some], clustered, steps, found.counts[some], *found[1:])
 
         self._map(work)
         self._steps = steps
         return found
 
+    def y(self, njets: range, running: bool) -> np.ndarray:
+        """After `jets`: one row an event, and one column for each n, with the y at which n + 1 jets became n."""
+        own, y = make_plan(self.definition, Cut(), True), np.empty((len(self.per_q2), len(njets)))
+        if running and own["family"] == plan.LUCLUS:
+            raise InputError("luclus with preclustering or reassignment has no single ladder; use ymerge")
+
+        def work(events: tuple[np.ndarray, ...], some: slice) -> None:
+            plan.find_ladder(*events, own, self.per_q2[some], self._steps, njets.start, running, y[some])
+
+        self._map(work)
+        return y
+
     def steps(self, cut: Cut) -> np.ndarray:
+        if not self.definition.engine:
+            raise InputError(f"{self.definition.name} does not merge pairs for good, so it has no history")
+        if not self._is_binary or self._steps is None:
+            self.jets(cut)
         assert self._steps is not None
         return self._steps
 
-    def y(self, njets: range, running: bool) -> np.ndarray:
-        return self._from_steps(self.steps(Cut()), njets, running)
-
-
-def _first_with_more(offsets: np.ndarray, counts: np.ndarray, njets: int) -> np.ndarray:
-    """Each event's first range with more than njets, or else its last."""
-    more = np.flatnonzero(np.append(counts > njets, True))
-    return np.minimum(more[np.searchsorted(more, offsets[:-1])], offsets[1:] - 1)
-
-
-class OrderedInAngle(Binary):
-    """Each cut needs a clustering of its own."""
-
-    def walk(self, njets: int, exactly: bool, floor: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def transitions(self, floor: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """See engine.walk_cuts. The first array is offsets."""
         walk_cuts, settings = self.definition.engine.walk_cuts, self.definition.settings
-        parts = self._map(lambda events, some: walk_cuts(*events, settings, self.per_q2[some], njets, exactly, floor))
+        parts = self._map(lambda events, some: walk_cuts(*events, settings, self.per_q2[some], 0, True, floor))
         lengths, edges, counts = map(np.concatenate, zip(*parts, strict=True))
         return np.concatenate([[0], lengths.cumsum()]), edges, counts
-
-    def _cuts(self, cut: Cut) -> np.ndarray:
-        if not cut.njets:
-            return np.full(len(self.per_q2), cut.y)
-        offsets, edges, counts = self.walk(cut.njets, True, SMALLEST_CUT)
-        last = offsets[1:] - 1
-        # Where the count skips njets, the highest range with more. With too few particles, each is a jet.
-        return edges[np.where(counts[last] == cut.njets, last, _first_with_more(offsets, counts, cut.njets))]
-
-    def _run(self, cut: Cut) -> tuple[Found, np.ndarray]:
-        found, steps, scale, cuts = (
-            Found.empty(self.offsets),
-            np.empty(self.offsets[-1], STEP),
-            self._scale(cut),
-            self._cuts(cut),
-        )
-
-        def work(events: tuple[np.ndarray, ...], some: slice) -> None:
-            self._cluster(events, scale[some], cuts[some], steps)
-            stop = 0, scale[some], math.inf, True
-            history.replay(*events, steps, self.definition.scheme, *stop, found.counts[some], found.p4, found.labels)
-
-        self._map(work)
-        return found, steps
-
-    def jets(self, cut: Cut) -> Found:
-        return self._run(cut)[0]
-
-    def steps(self, cut: Cut) -> np.ndarray:
-        return self._run(cut)[1]
-
-    def y(self, njets: range, running: bool) -> np.ndarray:
-        y = np.zeros((len(self.per_q2), len(njets)))
-        if not njets:
-            return y
-        offsets, edges, counts = self.walk(njets.stop, False, 0.0)
-        for column, n in enumerate(njets):
-            first = _first_with_more(offsets, counts, n)
-            y[:, column] = np.where((counts[first] > n) & (edges[first] < math.inf), edges[first], 0.0)
-        return y
-
-
-class Luclus(Sequence):
-    def _run(self, cut: Cut) -> tuple[Found, np.ndarray]:
-        from k4jetclus.jets import luclus
-
-        given, scale = self.definition.parameters, self._scale(cut)
-        radius = float(given["d_init"] or (0.25 if cut.njets else -1)) if given["precluster"] else 0.0
-        found, closest = Found.empty(self.offsets), np.empty(len(scale))
-
-        def work(events: tuple[np.ndarray, ...], some: slice) -> None:
-            settings = max(cut.njets, 1), scale[some], cut.y, radius, bool(given["reassign"])
-            luclus.cluster_events(*events, *settings, found.counts[some], found.p4, found.labels, closest[some])
-
-        self._map(work)
-        return found, closest
-
-    def jets(self, cut: Cut) -> Found:
-        return self._run(cut)[0]
-
-    def y(self, njets: range, running: bool) -> np.ndarray:
-        if running:
-            raise InputError("luclus with preclustering or reassignment has no single ladder; use ymerge")
-        y = np.zeros((len(self.per_q2), len(njets)))
-        for column, n in enumerate(njets):
-            found, closest = self._run(Cut(n + 1))
-            y[:, column] = np.where(found.counts > n, closest * self.per_q2, 0.0)
-        return y
-
-
-class Diclus(Sequence):
-    @functools.cached_property
-    def _steps(self) -> np.ndarray:
-        return np.empty(self.offsets[-1], STEP)
-
-    def jets(self, cut: Cut) -> Found:
-        from k4jetclus.jets import diclus
-
-        check_size(self.momenta, diclus.MOST_PARTICLES, "diclus")
-        given, scale, found, steps = (
-            self.definition.parameters,
-            self._scale(cut),
-            Found.empty(self.offsets),
-            self._steps,
-        )
-
-        def work(events: tuple[np.ndarray, ...], some: slice) -> None:
-            settings = int(given["mode"]), bool(given["recluster"]), cut.njets, scale[some], cut.y
-            diclus.cluster_events(*events, *settings, found.counts[some], found.p4, found.labels, steps)
-
-        self._map(work)
-        return found
-
-    def y(self, njets: range, running: bool) -> np.ndarray:
-        return self._from_steps(self._steps, njets, running)
 
 
 def _inverse_q2(momenta: Momenta, definition: Definition, q: Any) -> np.ndarray:
@@ -229,7 +151,9 @@ def _inverse_q2(momenta: Momenta, definition: Definition, q: Any) -> np.ndarray:
             raise InputError("geneva's y does not depend on Q")
         return np.ones(n_events)
     if q is None or (isinstance(q, str) and q in ("energy", "mass")):
-        return history.inverse_q2(*momenta.columns, momenta.rows.offsets, q == "mass")
+        per_q2 = np.empty(n_events)
+        history.fill_inverse_q2(*momenta.columns, momenta.rows.offsets, q == "mass", per_q2)
+        return per_q2
     values = np.asarray(q)
     if (
         values.dtype.kind not in "iuf"
@@ -241,9 +165,5 @@ def _inverse_q2(momenta: Momenta, definition: Definition, q: Any) -> np.ndarray:
 
 
 def make_sequence(momenta: Momenta, definition: Definition, q: Any, threads: int | None) -> Sequence:
-    check_size(momenta, MOST_PARTICLES, "jet clustering")
-    if definition.engine is None:
-        kind: type[Sequence] = Diclus if definition.name == "diclus" else Luclus
-    else:
-        kind = OrderedInAngle if definition.is_ordered_in_angle else Binary
-    return kind(momenta, definition, _inverse_q2(momenta, definition, q), threads)
+    check_size(momenta, *size_limit(definition))
+    return Sequence(momenta, definition, _inverse_q2(momenta, definition, q), threads)

@@ -14,12 +14,13 @@ if TYPE_CHECKING:
 
 #: So many take minutes if they are spread evenly, and under a second otherwise.
 MOST_PARTICLES = 100_000
+SIZE_LIMIT = MOST_PARTICLES, "an event shape"
 _PARTICLES_WORTH_A_THREAD = 8000
 
 
 class Thrust:
     def __init__(self, momenta: Momenta, missing_momentum: bool, threads: int | None) -> None:
-        check_size(momenta, MOST_PARTICLES, "an event shape")
+        check_size(momenta, *SIZE_LIMIT)
         self._momenta = momenta
         columns, offsets = momenta.columns, momenta.rows.offsets
         self.flat_values, self.flat_axes = values, axes = np.empty(len(offsets) - 1), np.empty((len(offsets) - 1, 3))
@@ -77,14 +78,13 @@ class EventShapes:
 
     def __init__(self, momenta: Momenta, missing_momentum: bool, threads: int | None) -> None:
         self._thrust, self._rows = Thrust(momenta, missing_momentum, threads), momenta.rows
-        offsets, axes = momenta.rows.offsets, self._thrust.flat_axes
+        offsets, values, axes = momenta.rows.offsets, self._thrust.flat_values, self._thrust.flat_axes
         #: One record an event.
         self.table = table = np.zeros(len(axes), variables.SHAPES)
-        table["thrust"], table["thrust_axis"] = self._thrust.flat_values, axes
 
         def work(first: int, stop: int) -> None:
-            events = *momenta.columns, offsets[first : stop + 1]
-            variables.find_other_shapes(*events, missing_momentum, axes[first:stop], table[first:stop])
+            events, some = (*momenta.columns, offsets[first : stop + 1]), slice(first, stop)
+            variables.find_other_shapes(*events, missing_momentum, values[some], axes[some], table[some])
 
         map_events(work, offsets, threads, _PARTICLES_WORTH_A_THREAD)
 

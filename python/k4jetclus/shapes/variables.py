@@ -159,14 +159,24 @@ def find_thrust(
 
 @kernel
 def find_other_shapes(
-    px: Input, py: Input, pz: Input, energy: Input, offsets: Input, add_missing: bool, axes: Array, shapes: Array
+    px: Input,
+    py: Input,
+    pz: Input,
+    energy: Input,
+    offsets: Input,
+    add_missing: bool,
+    thrusts: Array,
+    axes: Array,
+    shapes: Array,
 ) -> None:
-    """Given the thrust axes. `shapes` starts as zeros."""
+    """Given the thrusts and their axes. `shapes` starts as zeros."""
     table, stack = np.empty((3, padded(longest(offsets) + 1))), np.empty(STACK_SIZE)
     momenta = table[0], table[1], table[2]
     for i in range(len(shapes)):
         own = slice(offsets[i], offsets[i + 1])
         event, axis = (px[own], py[own], pz[own], energy[own]), (axes[i, 0], axes[i, 1], axes[i, 2])
+        shapes[i]["thrust"], thrust_axis = thrusts[i], shapes[i]["thrust_axis"]
+        thrust_axis[0], thrust_axis[1], thrust_axis[2] = axis
         n, scale = _load(event, add_missing, momenta)
         _across_thrust(momenta, n, scale, axis, stack, shapes[i])
         _tensors(event, shapes[i])
