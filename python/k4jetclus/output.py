@@ -16,6 +16,11 @@ def refuse_to_replace(output: FilePath, inputs: Iterable[FilePath]) -> None:
         raise InputError(f"{os.fspath(output)}: the output would replace an input")
 
 
+def split_folder(output: str) -> Path:
+    """The folder of an output that comes as one file a chunk."""
+    return Path(output.removesuffix(".root"))
+
+
 @contextlib.contextmanager
 def explaining(path: FilePath) -> Iterator[None]:
     try:

@@ -54,6 +54,10 @@ def start_job(*flags):
     return job
 
 
+def count_resumed(capsys):
+    return int(capsys.readouterr().out.partition("resumed: ")[2].partition(" ")[0] or 0)
+
+
 def _hear_ctrl_c():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
@@ -101,6 +105,17 @@ def test_one_file_a_chunk(on_dask, inputs):
         run(*flags)
 
 
+def test_workers_that_do_not_share_the_folder(on_dask, inputs, monkeypatch):
+    from k4jetclus.hosts.chunk_store import Drop, Store
+
+    drop, put, by_driver = Store.drop, Drop.put, []
+    monkeypatch.setattr(Store, "drop", lambda *given: drop(*given)._replace(sign=Path("elsewhere")))
+    monkeypatch.setattr(Drop, "put", lambda *given: by_driver.append(put(*given)))
+    run("clue_cld.py", "--IOSvc.Input", *inputs, *on_dask)
+    assert len(by_driver) == 3
+    assert_equals_serial("clue_cld.py", ["--IOSvc.Input", *inputs])
+
+
 def test_a_killed_worker_costs_only_a_retry(cluster, on_dask, inputs):
     job = start_job("--IOSvc.Input", *inputs, *on_dask)
     os.kill(next(iter(cluster.run(os.getpid).values())), signal.SIGKILL)
@@ -118,27 +133,31 @@ def test_a_stopped_job_resumes(on_dask, inputs, stop, capsys):
     assert job.returncode and Path("clue_cld.root").read_text() == "an earlier output"
     finished = len(list(STORE.glob("[!.]*")))
     run("clue_cld.py", "--chunk-size", 1, "--IOSvc.Input", *inputs, *on_dask)
-    assert f"resumed: {finished} chunks" in capsys.readouterr().out and 5 <= finished < 60
+    assert 5 <= finished <= count_resumed(capsys) < 60  # a worker may still have been storing one
     assert not STORE.exists()
     assert_equals_serial("clue_cld.py", ["--IOSvc.Input", *inputs])
 
 
-@pytest.mark.parametrize("change", ["nothing", "property", "input"])
-def test_only_unchanged_chunks_are_reused(on_dask, change, capsys):
+@pytest.mark.parametrize("change", ["nothing", "property", "input", "chunks"])
+def test_only_unchanged_chunks_are_reused(cluster, on_dask, change, capsys):
     def write(name, energy):
         return write_file(name, {"ECALBarrel": make_hits([]), "ECALEndcap": make_hits([hit(0, 0, 2500, energy)])})
 
     good, last = [write(f"{n}.root", 1 + n) for n in range(12)], write("last.root", float("nan"))
     with pytest.raises(SystemExit, match=r"last.root, entry 0: ECALEndcap\[0\] has energy = nan"):
         run("clue_cld.py", "--IOSvc.Input", *good, last, *on_dask)
+    while any(cluster.run(lambda dask_worker: dask_worker.state.executing_count).values()):
+        time.sleep(0.01)
     finished = len(list(STORE.iterdir()))
     assert finished > 4 and not Path("clue_cld.root").exists()
     for name in good[1:] if change == "input" else []:
         write(name, 50)
+    for number, path in enumerate(STORE.iterdir() if change == "chunks" else []):  # as a power cut leaves them
+        whole = path.read_bytes()
+        path.write_bytes(whole[: len(whole) * number // finished].ljust(number % 2 * len(whole), b"\0"))
     flags = ["--IOSvc.Input", *good, *(["--CLUE.MinLocalDensity", 3] if change == "property" else [])]
     run("clue_cld.py", *flags, *on_dask)
-    resumed = capsys.readouterr().out.partition("resumed: ")[2].partition(" ")[0]
-    assert resumed in {"nothing": [str(finished)], "property": [""], "input": ["1", ""]}[change]
+    assert count_resumed(capsys) in {"nothing": [finished], "input": [0, 1]}.get(change, [0])
     assert_equals_serial("clue_cld.py", flags)
 
 

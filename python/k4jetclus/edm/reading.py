@@ -59,10 +59,14 @@ def open_root_file(path: str) -> Any:
     return file
 
 
+def _identity(path: str, file: Any) -> str:
+    return f"{file.hex_uuid} {file.fEND} {'' if is_url(path) else Path(path).stat().st_mtime_ns}"
+
+
 def identity(path: str) -> str:
     """It changes when the file does."""
     with contextlib.closing(open_root_file(path)) as file:
-        return f"{file.hex_uuid} {file.fEND} {'' if is_url(path) else Path(path).stat().st_mtime_ns}"
+        return _identity(path, file)
 
 
 class InputFile:
@@ -78,6 +82,7 @@ class InputFile:
         self._file = open_root_file(self.path)
         try:
             with _explaining(self.path, "damaged"):
+                self.identity = _identity(self.path, self._file)
                 self._survey()
         except BaseException:
             self.close()

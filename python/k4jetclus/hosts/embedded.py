@@ -18,6 +18,7 @@ from k4jetclus.hosts import steering
 from k4jetclus.hosts.configurables import SERVICES, Catalogue, Components, Configurable
 from k4jetclus.hosts.levels import LEVELS, python_level
 from k4jetclus.inputs import find_inputs, is_url
+from k4jetclus.output import split_folder
 from k4jetclus.parallel import count_threads
 
 if TYPE_CHECKING:
@@ -192,7 +193,7 @@ def run_command(program: str, arguments: list[str]) -> None:
 
     job, tally = _run(algorithms, catalogue, settings, flags)
     if LEVELS.get(flags.log_level, 0) <= LEVELS["INFO"]:
-        output = f"{io.Output.removesuffix('.root')}/" if flags.split_output else io.Output
+        output = f"{split_folder(io.Output)}/" if flags.split_output else io.Output
         print(_summary(tally, time.perf_counter() - began, [output, *job.tree_files]))
     for note in job.notes:
         print(f"note: {note}")

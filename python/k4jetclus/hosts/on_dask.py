@@ -14,10 +14,11 @@ import distributed
 
 from k4jetclus.edm.parameters import Parameters
 from k4jetclus.errors import InputError
-from k4jetclus.hosts.chunks import Chunk, Recipe, Report, Store, process_chunk
+from k4jetclus.hosts.chunk_store import Chunk, Report, Store
+from k4jetclus.hosts.chunks import Recipe, process_chunk
 from k4jetclus.hosts.job import Job, Tally
 from k4jetclus.hosts.outputs import Outputs
-from k4jetclus.output import explaining
+from k4jetclus.output import explaining, split_folder
 
 #: Of uncompressed input. A chunk is what a lost worker costs, and what a worker holds in memory.
 _CHUNK_BYTES = 64e6
@@ -87,7 +88,8 @@ class _Production:
             self.resumed += 1
             self._accept(place, report._replace(tally=Tally(report.tally.events, report.tally.objects)))
         else:
-            future = self._client.submit(process_chunk, *self._task, place.chunk, pure=False, priority=-place.number)
+            task = *self._task, place.chunk, self._store.drop(place.chunk)
+            future = self._client.submit(process_chunk, *task, pure=False, priority=-place.number)
             self._running[future] = place
             future.add_done_callback(self._done.put)
         return True
@@ -116,7 +118,9 @@ class _Production:
         except concurrent.futures.CancelledError:
             raise InputError("the Dask scheduler is gone; run the job again to resume it") from None
         future.release()
-        self._store.put(place.chunk, report, results)
+        if results is not None:
+            with explaining(self._store.folder):
+                self._store.drop(place.chunk).put(report, results)
         self._accept(place, report)
         if time.monotonic() > self._next_count:
             self._count_workers()
@@ -149,8 +153,8 @@ class _Production:
                 future.release()
 
 
-def _split_folder(output: str) -> Path:
-    folder = Path(output.removesuffix(".root"))
+def _new_folder(output: str) -> Path:
+    folder = split_folder(output)
     if not output or (folder.exists() and (not folder.is_dir() or any(folder.iterdir()))):
         raise InputError(
             f"--split-output needs IOSvc.Output to name a new or empty folder, not '{folder if output else ''}'"
@@ -168,8 +172,8 @@ def run(
 ) -> Tally:
     """`sizes` are the events in a chunk and in a batch, or None for the defaults."""
     recipe, output = Recipe.of(job), job.files.output
-    folder = _split_folder(output) if split else None
-    store = Store(output or next(iter(job.tree_files), "k4jetclus"), recipe)
+    folder = _new_folder(output) if split else None
+    store = Store(output or next(iter(job.tree_files), "k4jetclus"), recipe.fingerprint())
     chunk_size = sizes[0] or max(1, int(_CHUNK_BYTES / job.bytes_per_event))
     production = _Production(job, client, store, (pickle.dumps(recipe), sizes[1]), chunk_size)
     try:

@@ -144,8 +144,7 @@ def clean_truth(candidates: Candidates) -> np.ndarray:
 
 def only(momenta: Momenta, keep: np.ndarray) -> Momenta:
     chosen = np.flatnonzero(keep)
-    px, py, pz, energy = (column[chosen] for column in momenta.columns)
-    return Momenta((px, py, pz, energy), momenta.rows.with_offsets(np.searchsorted(chosen, momenta.rows.offsets)))
+    return momenta.take(chosen, momenta.rows.with_offsets(np.searchsorted(chosen, momenta.rows.offsets)))
 
 
 def _good_particles(candidates: Candidates, cuts: Cuts) -> np.ndarray:
