@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,10 @@ RECORDED = {"cld_gamma_10GeV": 8.0, "cld_zqq_91GeV": 48.0}
 K4CLUE_HELP = (
     "a shared library around k4Clue v01-00-07 with CLD's tiles, to time it directly; it exports "
     "lean_cycle(int barrel, long n_events, long* offsets, float* x, float* y, float* r, int* layer, float* energy)"
+)
+CLUESTERING_HELP = (
+    "a shared library around CLUEstering's serial back end; it exports cluster_3d(long n_events, long* offsets, "
+    "float* x, float* y, float* z, float* energy, float dc, float rhoc, float dm)"
 )
 
 #: x, y, z, energy and layer, by geometry.
@@ -76,3 +81,11 @@ def k4clue(library: Path, sample: Sample) -> Callable[[], None]:
             lean_cycle(barrel, ctypes.c_long(len(arrays[0]) - 1), *(a.ctypes.data_as(ctypes.c_void_p) for a in arrays))
 
     return run
+
+
+def cluestering(library: Path, columns: list[Any]) -> Callable[[], object]:
+    """On x, y, z and energy, with the parameters of CLUEClustering3D."""
+    cluster_3d, counts = ctypes.CDLL(str(library.resolve())).cluster_3d, ak.to_numpy(ak.num(columns[0]))
+    arrays = [np.append(0, counts.cumsum()), *(ak.to_numpy(ak.flatten(column)) for column in columns)]
+    pointers = [array.ctypes.data_as(ctypes.c_void_p) for array in arrays]
+    return partial(cluster_3d, ctypes.c_long(len(counts)), *pointers, *map(ctypes.c_float, (30, 0.1, 30)))

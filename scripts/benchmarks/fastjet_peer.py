@@ -1,6 +1,7 @@
 """The reference samples, and FastJet's C++ on them."""
 
 import ctypes
+import shlex
 import subprocess
 from collections.abc import Callable
 from functools import partial
@@ -12,6 +13,8 @@ import numpy as np
 
 #: p4 and offsets.
 Sample = tuple[np.ndarray, np.ndarray]
+_SOURCES, _PACKAGE = Path(__file__).with_name("fastjet_cpp"), Path(fastjet.__file__).parent
+_HEADERS, _LIBRARIES = _PACKAGE / "include", next(_PACKAGE.glob("lib*"))
 
 
 def load(data: Path, name: str, pile: int = 1) -> Sample:
@@ -31,12 +34,22 @@ def as_awkward(sample: Sample) -> ak.Array:
 
 
 def compile_driver(folder: Path) -> ctypes.CDLL:
-    package = Path(fastjet.__file__).parent
-    libraries = next(package.glob("lib*"))
-    command = ["c++", "-O3", "-shared", "-fPIC", Path(__file__).with_name("fastjet_driver.cpp"), f"-I{package}/include"]
-    command += [f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lfastjet", "-lfastjetplugins", "-lfastjettools"]
+    command = ["c++", "-O3", "-shared", "-fPIC", _SOURCES / "bare.cpp", f"-I{_HEADERS}"]
+    command += [f"-L{_LIBRARIES}", f"-Wl,-rpath,{_LIBRARIES}", "-lfastjet", "-lfastjetplugins", "-lfastjettools"]
     subprocess.run([*command, "-lfastjetcontribfragile", "-o", folder / "driver.so"], check=True)
     return ctypes.CDLL(str(folder / "driver.so"))
+
+
+def compile_step(folder: Path, set_up: Path) -> Path:
+    """Builds the Gaudi algorithm FastJetStep. Returns a script that sets it up, after `set_up`."""
+    build, script = folder / "step", folder / "with_step.sh"
+    command = '. "$0"; cmake -DCMAKE_BUILD_TYPE=Release "$@" && cmake --build "$4"'
+    options = ["-S", _SOURCES, "-B", build, f"-DFASTJET_HEADERS={_HEADERS}", f"-DFASTJET_LIBRARIES={_LIBRARIES}"]
+    subprocess.run(["bash", "-c", command, set_up, *options], check=True, stdout=subprocess.DEVNULL)
+    folders = {"LD_LIBRARY_PATH": build, "GAUDI_PLUGIN_PATH": build, "PYTHONPATH": build / "genConfDir"}
+    exports = [f'export {name}={shlex.quote(str(path))}:"${name}"' for name, path in folders.items()]
+    script.write_text("\n".join([f". {shlex.quote(str(set_up))}", *exports]))
+    return script
 
 
 def in_cpp(driver: ctypes.CDLL, sample: Sample, algorithm: str, njets: int | None) -> Callable[[], object]:

@@ -11,7 +11,7 @@ import numpy as np
 import pythia8mc
 
 import k4jetclus
-from calo_inputs import PARAMETERS, cld_hits, k4clue, repeat
+from calo_inputs import PARAMETERS, cld_hits, cluestering, k4clue, repeat
 from common import simulated
 from fastjet_peer import Sample, in_cpp
 from jets import in_pythia
@@ -22,23 +22,27 @@ from k4jetclus.edm.schema import TYPES
 from k4jetclus.edm.writing import OutputFile, pack
 
 _FIELDS = ("px", "py", "pz", "E")
+_CLUE_INPUT = "BarrelCaloHitsCollection='Input', EndcapCaloHitsCollection=[]"
 
 
 class Peers(NamedTuple):
     fastjet: ctypes.CDLL
     k4clue: Path | None
+    cluestering: Path | None
 
 
 class Feature(NamedTuple):
     name: str
     kind: str
-    #: Of one event or many.
-    call: Callable[[Any], object]
-    #: A configurable, named Step, that reads the collection Input.
+    #: Of one event or many. None if only jobs have the feature.
+    call: Callable[[Any], object] | None
+    #: The configurables of a job that reads the collection Input. The one named Step is timed.
     step: str
     peer_name: str = ""
     #: From the events and the peers, a call that treats those events.
     peer: Callable[[Any, Peers], Callable[[], object] | None] | None = None
+    #: The peer as a configurable named Step, if it can be one.
+    peer_step: str = ""
 
 
 def _piled(events: Any, pile: int) -> Any:
@@ -48,7 +52,7 @@ def _piled(events: Any, pile: int) -> Any:
 
 def _generated(process: str, n: int, *settings: str) -> Any:
     batches = k4jetclus.generate_events(process, n, seed=2027, settings=settings)
-    return ak.concatenate([batch.hadrons[list(_FIELDS)] for batch in batches])
+    return ak.concatenate([batch.hadrons[[*_FIELDS, "charge"]] for batch in batches])
 
 
 def make_inputs(data: Path) -> dict[str, tuple[Any, Any]]:
@@ -72,19 +76,23 @@ def make_inputs(data: Path) -> dict[str, tuple[Any, Any]]:
     return {
         "cells": cells,
         "hits": (hits[0], hits[1]),
+        "deposits": (hits[0], hits[1]),
         "e+e-": (_piled(leptons, 1), _piled(leptons, 8)),
+        "charges": (_piled(leptons, 1), _piled(leptons, 8)),
         "pp": (_piled(protons, 1), _piled(protons, 10)),
         "fat jets": (jets[0], jets[1]),
     }
 
 
-def write_input(path: Path, events: Any, copies: int) -> None:
+def write_input(path: Path, events: Any, copies: int, simulated: bool = False) -> None:
     flat, are_hits = ak.flatten(events), "x" in events.fields
-    kind = TYPES["edm4hep::CalorimeterHit" if are_hits else "edm4hep::ReconstructedParticle"]
+    kind = TYPES[f"edm4hep::{'Sim' * simulated}{'CalorimeterHit' if are_hits else 'ReconstructedParticle'}"]
     data, metadata = kind.blank(len(flat)), Parameters()
     for axis in "xyz":
         data[f"position.{axis}" if are_hits else f"momentum.{axis}"] = flat[axis if are_hits else f"p{axis}"]
     data["energy"] = flat["energy" if are_hits else "E"]
+    if "charge" in events.fields:
+        data["charge"] = flat.charge
     if "cellID" in events.fields:
         data["cellID"] = flat.cellID
     elif are_hits:
@@ -97,7 +105,9 @@ def write_input(path: Path, events: Any, copies: int) -> None:
         output.finish({"metadata": metadata}, {})
 
 
-def one_event(event: Any) -> Any:
+def one_event(event: Any, kind: str = "") -> Any:
+    if kind == "charges":
+        return ak.to_numpy(event)
     columns = {name: ak.to_numpy(event[name]) for name in event.fields}
     return columns if "x" in columns else np.column_stack([columns[name] for name in _FIELDS])
 
@@ -121,6 +131,7 @@ def _jets(name: str, kind: str, peer: str | None, njets: int | None = None, **gi
         f"JetClustering('Step', recParticleIn='Input', algorithm={words}, clusteringMode={mode.split()}, ythOut='')",
         peer or "",
         (lambda events, peers: in_cpp(peers.fastjet, _sample(events), name, njets)) if peer else None,
+        f"FastJetStep('Step', Job='{name}', NJets={njets or 0})" if peer else "",
     )
 
 
@@ -134,6 +145,7 @@ def _tagger(name: str, call: Callable[[Any], object], prefix: str, has_peer: boo
         f"TopTagger('Step', recParticleIn='Input', {switched_off})",
         "FastJet" if has_peer else "",
         (lambda events, peers: in_cpp(peers.fastjet, _sample(events), name, None)) if has_peer else None,
+        f"FastJetStep('Step', Job='{name}')" if has_peer else "",
     )
 
 
@@ -147,10 +159,20 @@ FEATURES = [
         "CLUE",
         "hits",
         lambda hits: k4jetclus.clue(*_hit_columns(hits), geometry="barrel", threads=1, **PARAMETERS),
-        "CLUEClustering('Step', BarrelCaloHitsCollection='Input', EndcapCaloHitsCollection=[])",
+        f"CLUEClustering('Step', {_CLUE_INPUT})",
         "k4Clue",
         lambda hits, peers: peers.k4clue and k4clue(peers.k4clue, {"barrel": _hit_columns(hits)}),
     ),
+    Feature(
+        "CLUE in 3D",
+        "hits",
+        lambda hits: k4jetclus.clue(*_hit_columns(hits), geometry="3d", dc=30, rhoc=0.1, outlier_factor=1, threads=1),
+        "CLUEClustering3D('Step', CaloHitsCollections='Input')",
+        "CLUEstering",
+        lambda hits, peers: peers.cluestering and cluestering(peers.cluestering, _hit_columns(hits)[:4]),
+    ),
+    Feature("showers", "hits", None, f"CLUEClustering({_CLUE_INPUT}), CLUEShowerBuilder('Step')"),
+    Feature("digitiser", "deposits", None, "ThresholdDigitiser('Step', InputHits='Input', Threshold=0.005)"),
     Feature(
         "sliding window",
         "cells",
@@ -197,6 +219,12 @@ FEATURES = [
         "EventShapeCalculator('Step', recParticleIn='Input')",
         "Pythia",
         lambda events, _: in_pythia(_sample(events), pythia8mc.Thrust(1).analyze),
+    ),
+    Feature(
+        "ALEPH's selection",
+        "charges",
+        k4jetclus.aleph_selection,
+        "AlephSelection('Step', recParticleIn='Input')",
     ),
     *(_jets(name, "pp", "FastJet", R=0.4) for name in ("kt", "ca", "antikt")),
     _tagger("johns_hopkins", partial(k4jetclus.top_tag, tagger="johns_hopkins", threads=1), "johnsHopkins", True),

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import optax  # noqa: F401 (so that its import is not timed)
 
 import k4jetclus
 from common import make_parser, peak_memory, print_table, processor
@@ -85,7 +86,7 @@ def peer(python: str | None, samples: Samples, iterations: int) -> tuple[np.ndar
         return factor * np.array(seconds), closure(samples, np.load(Path(folder, "weights.npy")))
 
 
-def compare(python: str | None, n: int, features: int, ensemble: int, iterations: int) -> None:
+def compare(python: str | None, n: int, features: int, ensemble: int, iterations: int = _ITERATIONS) -> None:
     samples = gaussians(n, features)
     seconds, result = ours(samples, ensemble=ensemble)
     member, theirs = peer(python, samples, iterations)
@@ -125,8 +126,8 @@ def knots_and_events() -> None:
 def main() -> None:
     cases = {
         "million": lambda: compare(flags.peer_python, 1_000_000, 1, 10, 1),
-        "one": lambda: compare(flags.peer_python, 100_000, 1, 10, _ITERATIONS),
-        "six": lambda: compare(flags.peer_python, 100_000, 6, 2, _ITERATIONS),
+        "one": lambda: compare(flags.peer_python, 100_000, 1, 10),
+        "six": lambda: compare(flags.peer_python, 100_000, 6, 2),
         "hundred": large_ensemble,
         "knots": knots_and_events,
     }
@@ -135,8 +136,6 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=cases, default=list(cases))
     flags = parser.parse_args()
     print(processor())
-    import optax  # noqa: F401
-
     for name in flags.only:
         cases[name]()
 

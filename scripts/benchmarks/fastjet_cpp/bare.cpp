@@ -1,33 +1,8 @@
 // Calls FastJet from C++, for fastjet_peer.py, which compiles this against the fastjet package's libraries.
-#include <fastjet/ClusterSequence.hh>
-#include <fastjet/EECambridgePlugin.hh>
-#include <fastjet/JadePlugin.hh>
-#include <fastjet/contrib/Nsubjettiness.hh>
-#include <fastjet/tools/JHTopTagger.hh>
-#include <fastjet/contrib/ValenciaPlugin.hh>
-
-#include <string>
+#include "definitions.h"
 
 namespace {
 std::vector<std::vector<fastjet::PseudoJet>> events;
-
-fastjet::JetDefinition define(const std::string& name) {
-  using namespace fastjet;
-  static JadePlugin jade;
-  static EECambridgePlugin cambridge(0.005);
-  static contrib::ValenciaPlugin valencia(1.2, 1.0, 0.7);
-  if (name == "durham")
-    return JetDefinition(ee_kt_algorithm);
-  if (name == "ee_genkt")
-    return JetDefinition(ee_genkt_algorithm, 0.5, -1.0);
-  if (name == "jade")
-    return JetDefinition(&jade);
-  if (name == "cambridge")
-    return JetDefinition(&cambridge);
-  if (name == "valencia")
-    return JetDefinition(&valencia);
-  return JetDefinition(name == "kt" ? kt_algorithm : name == "ca" ? cambridge_algorithm : antikt_algorithm, 0.4);
-}
 
 long tagJohnsHopkins() {
   const fastjet::JetDefinition definition(fastjet::cambridge_algorithm, 1000);
@@ -41,8 +16,7 @@ long tagJohnsHopkins() {
 }
 
 long tagNsubjettiness() {
-  using namespace fastjet::contrib;
-  const NsubjettinessRatio tau32(3, 2, OnePass_KT_Axes(), NormalizedMeasure(1, 1));
+  const auto tau32 = defineTau32();
   long count = 0;
   for (const auto& particles : events)
     count += tau32(fastjet::join(particles)) < 0.6;
