@@ -1,4 +1,7 @@
-"""The sums over signal and background histories: the hard process, initial-state radiation, the top and the W."""
+"""The sums over signal and background histories: the hard process, initial-state radiation, the top and the W.
+
+numba compiles a helper again for each constant that it is given, unless that goes through `i64`.
+"""
 
 import math
 from typing import NamedTuple
@@ -7,6 +10,7 @@ import numpy as np
 
 from k4jetclus.jit import Array, Input, helper, inline, kernel
 from k4jetclus.kinematics import longest, particle, pt2
+from k4jetclus.lanes import i64
 from k4jetclus.tagging import model as formulas
 from k4jetclus.tagging.model import DECAYED_TOP, TOP, angle_between, inverse_coupling, momentum, with_log
 from k4jetclus.tagging.showers import (
@@ -57,7 +61,7 @@ def _can_be_hard(hard: int, work: Work, table: Table) -> bool:
 
 @inline
 def _gluon_alone(parton: int, table: Table) -> float:
-    return gluon_shower(parton, 0, 0, with_log(inverse_coupling(table.sets[parton]["k"] ** 2)), table)
+    return gluon_shower(parton, i64(0), i64(0), with_log(inverse_coupling(table.sets[parton]["k"] ** 2)), table)
 
 
 @helper
@@ -106,8 +110,8 @@ def _shower_w_quarks(w: int, w_mass: float, work: Work, table: Table) -> None:
     one = others
     while one:
         two = w ^ one
-        first = quark_shower(one, LIGHT, two, table.sets[one]["k"] * slope, table)
-        work.by_set[one] = work.by_set[two] = first * quark_shower(two, LIGHT, one, table.sets[two]["k"] * slope, table)
+        first = quark_shower(one, i64(LIGHT), two, table.sets[one]["k"] * slope, table)
+        work.by_set[one] = work.by_set[two] = first * quark_shower(two, i64(LIGHT), one, table.sets[two]["k"] * slope, table)
         one = (one - 1) & others
 
 
@@ -116,7 +120,7 @@ def _add_decay(top: int, w: int, w_mass: float, work: Work, table: Table) -> Non
     model, own, entry = table.model, table.sets[top], work.tops[top]
     top_mass2, w_mass2 = model["top_mass"] ** 2, w_mass * w_mass
     start = table.sets[top ^ w]["k"] * (top_mass2 - w_mass2) / own["k"]
-    weight = quark_shower(top ^ w, BOTTOM, top | DECAYED_TOP << KIND_SHIFT, start, table)
+    weight = quark_shower(top ^ w, i64(BOTTOM), top | DECAYED_TOP << KIND_SHIFT, start, table)
     weight *= formulas.top_decay(entry["virtuality"], w_mass, model)
     weight *= formulas.w_decay(table.sets[w]["m2"] - w_mass2, w_mass, model)
     down = (w - 1) & w
@@ -207,13 +211,13 @@ def _list_emissions(top: int, count: int, work: Work, table: Table) -> int:
 @helper
 def _sum_signal(w_mass: float, work: Work, table: Table) -> tuple[float, int]:
     """Also returns the set that the hard process made in the largest term."""
-    total, largest, best, count, mass = 0.0, 0.0, 0, 0, table.model["top_mass"]
+    total, largest, best, count, mass = 0.0, 0.0, 0, i64(0), table.model["top_mass"]
     for top in range(7, work.everything + 1 if _sum_decays(w_mass, work, table) else 0):
         count = _list_emissions(top, count, work, table)
         if _can_be_top(top, work) and _can_be_hard(top, work, table):
             k = table.sets[top]["k"]
             term = work.tops[work.everything ^ top]["radiation"] * formulas.hard_process(k, mass)
-            term *= _top_shower(top, 0, k * k + mass * mass, work, table)[0]
+            term *= _top_shower(top, i64(0), k * k + mass * mass, work, table)[0]
             total = combine(total, term, table)
             if term > largest:
                 largest, best = term, top
@@ -223,7 +227,7 @@ def _sum_signal(w_mass: float, work: Work, table: Table) -> tuple[float, int]:
 @inline
 def _trace_roles(hard: int, used: Array, roles: Array, work: Work, table: Table) -> None:
     """Follow the largest terms from the hard process to the decays."""
-    top, partner = hard, 0
+    top, partner = hard, i64(0)
     while True:
         partner = _top_shower(top, partner, math.inf, work, table)[1]
         if not partner:
@@ -274,7 +278,7 @@ def deconstruct_jets(
     tops, emissions, by_set = np.empty(1 << most, _AS_TOP), np.empty(3**most, _EMISSION), np.empty(1 << most)
     used = np.empty(most, np.int64)
     for jet in range(len(offsets) - 1):
-        table, n, flavours = Table(sets, daughters, rows, places, stack, state[0], model[0]), 0, 1
+        table, n, flavours = Table(sets, daughters, rows, places, stack, state[0], model[0]), i64(0), i64(1)
         for i in range(offsets[jet], offsets[jet + 1]):
             p, tag = particle((px, py, pz, energy), i), tags[i] if len(tags) else 0
             if pt2(p) > 0:
