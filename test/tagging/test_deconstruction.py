@@ -85,6 +85,14 @@ def test_many_jets_equal_single_ones_on_any_threads(top_jets):
         assert ak.flatten(found.history).tolist() == [each.history.tolist() for each in single]
 
 
+def test_a_table_that_has_to_grow_gives_the_same(top_jets):
+    """Wide windows and b tags fill more rows than a jet starts with, unless a larger one is in the call."""
+    jet, tags, given = top_jets[9][:8], np.ones(8, int), {"top_window": 900, "w_window": 900, "isr_fraction": 1}
+    alone = shower_deconstruction(jet, b_tags=tags, **given)
+    both = shower_deconstruction(batch([jet, top_jets[9]]), b_tags=ak.Array([tags, [0] * 9]), threads=1, **given)
+    assert alone.chi == both.chi[0] > 0
+
+
 def test_a_massless_microjet_gets_the_floor(top_jets):
     def with_mass(mass):
         return np.vstack([top_jets[5][:4], on_shell(top_jets[5][4, :3], mass)])

@@ -274,7 +274,7 @@ def deconstruct_jets(
 ) -> None:
     """`tags` and `roles` have an entry for each microjet, or none. `sums` has a row for each jet, and starts at 0."""
     most = longest(offsets)
-    (sets, daughters, places, stack, state), rows = make_buffers(most), np.empty(1024 + (64 << most) + 4**most // 2)
+    (sets, daughters, places, stack, state), rows = make_buffers(most), np.empty(1024 + (64 << most) + 4**most)
     tops, emissions, by_set = np.empty(1 << most, _AS_TOP), np.empty(3**most, _EMISSION), np.empty(1 << most)
     used = np.empty(most, np.int64)
     for jet in range(len(offsets) - 1):
