@@ -97,6 +97,12 @@ def test_threads_do_not_matter(tagger):
     np.testing.assert_array_equal(top_tag(jets, tagger, threads=2).table, top_tag(jets, tagger, threads=1).table)
 
 
+def test_threads_find_the_same_jets():
+    events = batch([hadron_collision(seed, 100) for seed in range(20)] * 10)
+    one, two = (fat_jets(events, ptmin=15, threads=threads) for threads in (1, 2))
+    assert (one.jets.tolist(), one.labels.tolist()) == (two.jets.tolist(), two.labels.tolist())
+
+
 @pytest.mark.parametrize("tagger", TAGGERS)
 def test_order_azimuth_and_padding_do_not_matter(reference, tagger):
     random, moved = np.random.default_rng(1), []

@@ -1,15 +1,15 @@
 """Top tagging of fat jets. Each tagger leaves a ParticleID on every jet."""
 
 import functools
-import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from k4jetclus.algorithms import tagging_step
 from k4jetclus.algorithms.base import Metadata
-from k4jetclus.algorithms.particle_ids import PARTICLE_ID, declare_particle_ids, particle_ids
-from k4jetclus.algorithms.particle_input import PARTICLE, _OnParticles, own_ids
+from k4jetclus.algorithms.particle_ids import PARTICLE_ID, algorithm_type, declare_particle_ids, particle_ids
+from k4jetclus.algorithms.particle_input import PARTICLE, _FusedOnParticles, _OnParticles
 from k4jetclus.algorithms.properties import Property, Reads, Writes, parse_keywords
 from k4jetclus.checks import check_count, check_number, check_positive
 from k4jetclus.edm.collection import Collection
@@ -17,13 +17,12 @@ from k4jetclus.edm.columns import Jagged, event_of_each
 from k4jetclus.edm.joining import locate, related
 from k4jetclus.errors import EventError, InputError, naming
 from k4jetclus.jets.sequences import MOST_PARTICLES
-from k4jetclus.jit import Array, brief_kernel
-from k4jetclus.momenta import Momenta, check_size
+from k4jetclus.momenta import check_size
 from k4jetclus.ragged import Rows
 from k4jetclus.tagging.deconstruction import MOST_MICROJETS, one_model
-from k4jetclus.tagging.fat_jets import FatJets, choose, find_microjets
-from k4jetclus.tagging.taggers import TAGGERS, WHOLE_ROWS, tagger_settings
-from k4jetclus.tagging.trees import RADIUS_OF_ALL, WHOLE_CA, Forest, grow
+from k4jetclus.tagging.histories import deconstruct_jets
+from k4jetclus.tagging.taggers import TAGGERS, kernel_address, tagger_settings
+from k4jetclus.tagging.trees import RADIUS_OF_ALL, grow, make_clustering
 
 _DECONSTRUCTION = "shower_deconstruction"
 #: The densities are far below what single precision holds, so their logarithms are stored.
@@ -37,45 +36,10 @@ _PREFIXES = {
     "nsubjettiness": "nsubjettiness",
 }
 _TOP = 6
-_LARGEST_SINGLE = float(np.finfo(np.float32).max)
 
 
-class _Output(NamedTuple):
-    tagger: str
-    name: str
-    settings: Any
-    pdg: int
-
-
-class _GivenJets:
-    """What the taggers take from FatJets, for jets that were found elsewhere."""
-
-    roots = WHOLE_ROWS
-
-    def __init__(self, momenta: Momenta) -> None:
-        check_size(momenta, MOST_PARTICLES, "top tagging")
-        self.momenta = momenta
-
-    @functools.cached_property
-    def forest(self) -> Forest:
-        return grow(self.momenta, WHOLE_CA)
-
-
-@brief_kernel
-def _from_sums(sums: Array, microjets: Array, chi_cut: float) -> Array:
-    values = np.empty((len(sums), len(_FROM_DECONSTRUCTION)))
-    for jet in range(len(sums)):
-        chi = min(sums[jet, 3], _LARGEST_SINGLE)
-        values[jet, 0], values[jet, 1] = chi > chi_cut, chi
-        values[jet, 2], values[jet, 3] = math.log(max(sums[jet, 2], 0.0)), math.log(max(sums[jet, 0], 0.0))
-        values[jet, 4] = microjets[jet + 1] - microjets[jet]
-    return values
-
-
-@brief_kernel
-def _mark(values: Array, pdg: int, likelihood: int, records: Array) -> None:
-    for jet in range(len(values)):
-        records[jet]["PDG"], records[jet]["likelihood"] = pdg if values[jet, 0] else 0, values[jet, likelihood]
+def _value_names(tagger: str) -> tuple[str, ...]:
+    return _FROM_DECONSTRUCTION if tagger == _DECONSTRUCTION else ("tagged", *TAGGERS[tagger].variables)
 
 
 def _parameters(tagger: str) -> Property:
@@ -103,9 +67,9 @@ class _TagsTops(_OnParticles):
         """`tree_radius` is the R with which the jets' Cambridge/Aachen trees are made."""
         if check_count(f"{self.name}.MaxMicrojets", self.MaxMicrojets, 1) > MOST_MICROJETS:
             raise InputError(f"{self.name}.MaxMicrojets must be at most {MOST_MICROJETS}, not {self.MaxMicrojets}")
-        self._microjets = choose("kt", self.MicrojetR, self.MicrojetMinPt, self.MaxMicrojets)
-        self._taggers: list[_Output] = []
-        for tagger, prefix in _PREFIXES.items():
+        #: For each tagger that is on: its place in the step's settings, its output, its own settings, and its PDG code.
+        self._taggers: dict[str, tuple[int, str, Any, int]] = {}
+        for place, (tagger, prefix) in enumerate(_PREFIXES.items()):
             with naming(f"{self.name}.{prefix}Parameters"):
                 given = parse_keywords(getattr(self, f"{prefix}Parameters"))
                 given = ({"R": self.R} if tagger in (_DECONSTRUCTION, "nsubjettiness") else {}) | given
@@ -113,30 +77,32 @@ class _TagsTops(_OnParticles):
                     one_model(given) if tagger == _DECONSTRUCTION else tagger_settings(tagger, given, tree_radius)
                 )
             if output := getattr(self, f"{prefix}Out"):
-                self._taggers.append(_Output(tagger, output, settings, -_TOP if given.get("antitop") else _TOP))
-                names = _FROM_DECONSTRUCTION if tagger == _DECONSTRUCTION else ("tagged", *TAGGERS[tagger].variables)
-                declare_particle_ids(metadata, output, tagger, names)
+                self._taggers[tagger] = place, output, settings, -_TOP if given.get("antitop") else _TOP
+                declare_particle_ids(metadata, output, tagger, _value_names(tagger))
 
-    def _deconstruct(self, constituents: Momenta, hypotheses: Any) -> np.ndarray:
-        offsets, microjets = find_microjets(constituents, self._microjets, 1)
-        sums = np.zeros((len(offsets) - 1, 4))
-        hypotheses.sum_histories(microjets.T, offsets, sums)
-        return _from_sums(sums, offsets, self.ChiCut)
-
-    def _tag(self, jets: Jagged, found: FatJets | _GivenJets, made: dict[str, Collection]) -> dict[str, Collection]:
-        for tagger, name, settings, pdg in self._taggers:
+    def _tagger_settings(self) -> np.ndarray:
+        """Loads or compiles the taggers that are on."""
+        made = np.zeros(len(_PREFIXES), tagging_step.TAGGER)
+        for tagger, (place, _, settings, pdg) in self._taggers.items():
+            own = made[place : place + 1]
+            own["label"], own["pdg"], own["width"] = algorithm_type(tagger), pdg, len(_value_names(tagger))
             if tagger == _DECONSTRUCTION:
-                values = self._deconstruct(found.momenta, settings)
-            elif (chosen := TAGGERS[tagger]).clustering is WHOLE_CA:
-                values = chosen.tag(found.forest, found.roots, settings)
+                own["clustering"] = make_clustering("kt", self.MicrojetR, self.MicrojetMinPt, self.MaxMicrojets)
+                own["model"], own["w_mass"] = settings
+                own["deconstruct"] = tagging_step.call_deconstruct.address_of(deconstruct_jets)
+                own["chi_cut"] = self.ChiCut
             else:
-                values = chosen.tag(grow(found.momenta, chosen.clustering), WHOLE_ROWS, settings)
-            made[name] = ids = particle_ids(tagger, jets, values)
-            _mark(values, pdg, 1 if tagger == _DECONSTRUCTION else 0, ids.data)
+                own["clustering"], own["given"] = make_clustering(TAGGERS[tagger].algorithm), settings
+                own["given"]["kernel"], own["shares_tree"] = kernel_address(tagger), TAGGERS[tagger].algorithm == "ca"
         return made
 
 
-class TopTagger(_TagsTops):
+class _TagsInOneStep(_TagsTops, _FusedOnParticles):
+    step, _size_limit = tagging_step.tagging_step, (MOST_PARTICLES, "jet clustering")
+    slots = ("jetOut", "jetLinksOut", "jetCellsOut", *(f"{prefix}Out" for prefix in _PREFIXES.values()))
+
+
+class TopTagger(_TagsInOneStep):
     """Finds Cambridge/Aachen fat jets, and tags them by shower deconstruction and with four cut-based taggers."""
 
     jetOut = Writes("FatJets", PARTICLE.name, "The fat jets, by falling transverse momentum")
@@ -147,14 +113,13 @@ class TopTagger(_TagsTops):
     def initialize(self, metadata: Metadata) -> None:
         if not self.jetOut:
             raise InputError(f"{self.name}.jetOut needs a name, for the tags to point at")
-        self._fat_jets = choose("ca", self.R, self.MinPt, self.MaxJets or None)
         self._settle(metadata, self.R)
 
-    def execute(self, batch: Mapping[str, Collection]) -> dict[str, Collection]:
-        particles = self._particles(batch)
-        found = FatJets(particles.momenta, self._fat_jets, self.MaxRapidity, 1)
-        made = self._jet_collections(self.jetOut, found, particles)[0]
-        return self._tag(own_ids(found.offsets, self.jetOut), found, made)
+    def make_settings(self) -> np.ndarray:
+        start = np.zeros(1, tagging_step.START)
+        start["fat_jets"] = make_clustering("ca", self.R, self.MinPt, self.MaxJets or None, self.MaxRapidity)
+        start["keep_neutrinos"] = self.keepNeutrinos
+        return np.concatenate([start.view(np.uint8), self._tagger_settings().view(np.uint8)])
 
 
 class JetTopTagger(_TagsTops):
@@ -167,6 +132,10 @@ class JetTopTagger(_TagsTops):
         if not (self.jetIn and self.recParticleIn):
             raise InputError(f"{self.name} needs both jetIn and recParticleIn")
         self._settle(metadata, RADIUS_OF_ALL)
+
+    @functools.cached_property
+    def _prepared(self) -> tuple[np.ndarray, np.ndarray]:
+        return make_clustering("ca"), self._tagger_settings()
 
     def execute(self, batch: Mapping[str, Collection]) -> dict[str, Collection]:
         particles, jets = self._particles(batch), batch[self.jetIn]
@@ -182,4 +151,12 @@ class JetTopTagger(_TagsTops):
                 int(events[faulty[0]]), f"the {relation} of {jet} are not in {', '.join(self.recParticleIn)}"
             )
         constituents = particles.momenta.take(rows, Rows(starts, True, True, jets.offsets))
-        return self._tag(Jagged(jets.offsets, jets.object_ids()), _GivenJets(constituents), {})
+        check_size(constituents, MOST_PARTICLES, "top tagging")
+        (clustering, taggers), ids, made = self._prepared, Jagged(jets.offsets, jets.object_ids()), {}
+        forest = grow(*constituents.columns, starts if taggers["shares_tree"].any() else starts[:1], clustering)
+        for tagger, (place, name, _, _) in self._taggers.items():
+            own = taggers[place : place + 1]
+            values = tagging_step.tagger_values(own, constituents.columns, starts, forest, starts[:0])
+            made[name] = particle_ids(tagger, ids, values)
+            tagging_step.mark(own, values, made[name].data)
+        return made

@@ -6,6 +6,7 @@ from typing import Any
 from k4jetclus.jets.measures import delta_r2
 from k4jetclus.jit import Array, helper, inline
 from k4jetclus.kinematics import P4, add, dot, mass, pt2
+from k4jetclus.lanes import i64
 from k4jetclus.tagging.trees import Tree, direction, keep_hardest, p4, parents
 
 
@@ -42,7 +43,7 @@ def _cosine_in_frame(frame: P4, p: P4, q: P4) -> float:
 @helper
 def decluster(tree: Tree, root: int, given: Any, lists: Array, _numbers: Array, found: Array) -> bool:
     """`found` gets the top's mass and pT, the W's mass and the helicity angle's cosine."""
-    nodes, count, is_cms = lists[0], 0, given["is_cms"] != 0
+    nodes, count, is_cms = lists[0], i64(0), given["is_cms"] != 0
     least_pt2 = given["delta_p"] ** 2 * pt2(p4(tree, root))
     for half in _split(tree, root, least_pt2, given):
         one, two = _split(tree, half, least_pt2, given)

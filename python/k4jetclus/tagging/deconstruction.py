@@ -2,14 +2,13 @@
 
 import functools
 import sys
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from k4jetclus.checks import check_number, check_positive, check_probability
 from k4jetclus.errors import InputError, suggest
-from k4jetclus.momenta import Momenta, as_momenta, check_size
+from k4jetclus.momenta import DOUBLE, RECORD, Momenta, as_momenta, check_size
 from k4jetclus.parallel import map_events
 from k4jetclus.ragged import Rows, flatten
 from k4jetclus.tagging import histories
@@ -70,16 +69,6 @@ class Deconstruction:
 class Hypotheses(NamedTuple):
     model: np.ndarray
     w_masses: np.ndarray
-
-    def sum_histories(
-        self,
-        columns: Iterable[np.ndarray],
-        offsets: np.ndarray,
-        sums: np.ndarray,
-        tags: np.ndarray = _NO_TAGS,
-        roles: np.ndarray = _NO_ROLES,
-    ) -> None:
-        histories.deconstruct_jets(*columns, offsets, tags, self.model, self.w_masses, sums, roles)
 
 
 @functools.lru_cache(64, typed=True)
@@ -167,20 +156,24 @@ def shower_deconstruction(
         raise InputError("the model's parameters are numbers, and only w_mass can be a list of them") from None
     if history and is_scan:
         raise InputError("history=True needs a single w_mass")
+    if type(microjets) is np.recarray and microjets.dtype is RECORD and microjets.strides == (RECORD.itemsize,):
+        microjets = np.ndarray(
+            (len(microjets), 4), DOUBLE, microjets
+        )  # field by field would outlast a small jet's sums
     momenta = as_momenta(microjets, of_jets=True)
     check_size(momenta, MOST_MICROJETS, "shower deconstruction", "microjets")
     columns, offsets = momenta.columns, momenta.rows.offsets
     tags = _NO_TAGS if b_tags is None else _flat_tags(b_tags, momenta)
-    sums = np.zeros((len(offsets) - 1, 2 * len(hypotheses.w_masses) + 2))
+    sums = np.empty((len(offsets) - 1, 2 * len(hypotheses.w_masses) + 2))
     roles = np.full(offsets[-1], histories.NO_ROLE, np.int8) if history else _NO_ROLES
     if momenta.rows.many:
 
         def work(first: int, stop: int) -> None:
-            hypotheses.sum_histories(columns, offsets[first : stop + 1], sums[first:stop], tags, roles)
+            histories.deconstruct_jets(*columns, offsets[first : stop + 1], tags, *hypotheses, sums[first:stop], roles)
 
         map_events(work, np.append(0, np.cumsum(3 ** np.diff(offsets))), threads, _STATES_WORTH_A_THREAD)
     else:
-        hypotheses.sum_histories(columns, offsets, sums, tags, roles)
+        histories.deconstruct_jets(*columns, offsets, tags, *hypotheses, sums, roles)
     if antitop and history:
         in_w = roles >= histories.UP_TYPE
         roles[in_w] = histories.UP_TYPE + histories.DOWN_TYPE - roles[in_w]

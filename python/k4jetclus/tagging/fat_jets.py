@@ -1,37 +1,50 @@
 """Fat jets and their microjets, by falling transverse momentum."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from k4jetclus.checks import check_count, check_number, check_positive
-from k4jetclus.jets.definitions import Definition, define
+from k4jetclus.checks import check_positive
 from k4jetclus.jets.engine import NONE
 from k4jetclus.jets.results import Jets
 from k4jetclus.jets.sequences import MOST_PARTICLES
-from k4jetclus.jit import Array, brief_kernel
-from k4jetclus.kinematics import longest, pt2
+from k4jetclus.jit import Array, Input, allocating, kernel
+from k4jetclus.kinematics import longest, pt2, set_row
+from k4jetclus.lanes import i64
 from k4jetclus.momenta import Momenta, as_momenta, as_records, check_size
+from k4jetclus.parallel import map_events
 from k4jetclus.ragged import Rows
-from k4jetclus.tagging.trees import Tree, grow, keep_hardest, p4, parents, sum_nodes
+from k4jetclus.tagging.trees import (
+    PARTICLES_WORTH_A_THREAD,
+    Forest,
+    Tree,
+    grow,
+    keep_hardest,
+    make_clustering,
+    p4,
+    parents,
+    sum_nodes,
+)
 
 _NO_LABELS = np.empty(0, np.int32)
+_remembered_clustering = functools.lru_cache(64, typed=True)(make_clustering)
 
 
-@brief_kernel
-def _hardest_jets(
-    leaves: Array, offsets: Array, steps: Array, origins: Array, least_pt: float, most: int, labels: Array
-) -> tuple[Array, Array, Array]:
-    """The jets' offsets, their momenta, and their rows and nodes. `labels` is filled in, unless it is empty."""
-    size, room = longest(offsets), min(offsets[-1], min(most, offsets[-1]) * len(offsets))
+@allocating
+def hardest_jets(forest: Forest, clustering: Array, labels: Array) -> tuple[Array, Array, Array]:
+    """The jets' offsets, their flat momenta, and each one's row and node in turn.
+
+    Unless `labels` is empty, the leaves' entries get their jets.
+    """
+    (leaves, offsets, steps, origins), least_pt, most = forest, clustering[0]["least_pt"], clustering[0]["most"]
+    size, total = longest(offsets), 0
     momenta, nodes, owner = np.empty(8 * size), np.empty(size, np.int64), np.empty(2 * size, np.int64)
-    starts, jets, roots = np.empty(len(offsets), np.int64), np.empty((room, 4)), np.empty((room, 2), np.int64)
-    starts[0] = total = 0
-    for i in range(len(labels)):
-        labels[i] = NONE
+    room = min(len(steps), min(most, size) * len(offsets))
+    starts, jets, roots = np.empty(len(offsets), np.int64), np.empty(4 * room), np.empty(2 * room, np.int64)
+    starts[0] = 0
     for row in range(len(offsets) - 1):
-        tree, count = Tree(offsets[row + 1] - offsets[row], steps[offsets[row] :], momenta), 0
+        tree, count = Tree(offsets[row + 1] - offsets[row], steps[offsets[row] :], momenta), i64(0)
         sum_nodes(leaves, offsets[row], tree)
         for node in range(tree.n, 2 * tree.n):
             one, two = parents(tree, node)
@@ -40,8 +53,8 @@ def _hardest_jets(
                 if pt2(p4(tree, one)) > least_pt * least_pt:
                     nodes[count], count = one, count + 1
         for jet in range(keep_hardest(momenta, nodes, count, most)):
-            jets[total, 0], jets[total, 1], jets[total, 2], jets[total, 3] = p4(tree, nodes[jet])
-            roots[total, 0], roots[total, 1], owner[nodes[jet]] = row, nodes[jet], jet
+            set_row(jets, total, p4(tree, nodes[jet]))
+            roots[2 * total], roots[2 * total + 1], owner[nodes[jet]] = row, nodes[jet], jet
             total += 1
         starts[row + 1] = total
         if len(labels):
@@ -51,39 +64,41 @@ def _hardest_jets(
                     owner[one] = owner[two] = owner[node]
             for i in range(tree.n):
                 labels[origins[offsets[row] + i]] = owner[i]
-    return starts, jets[:total], roots[:total]
+    return starts, jets[: 4 * total], roots[: 2 * total]
 
 
-class Choice(NamedTuple):
-    """Which inclusive jets are wanted."""
-
-    clustering: Definition
-    ptmin: float
-    most: int
-
-
-@functools.lru_cache(64, typed=True)
-def _choose(algorithm: str, radius: float, ptmin: float, most: int | None) -> Choice:
-    limit = MOST_PARTICLES if most is None else check_count("most", most, 1)
-    return Choice(define(algorithm, {"R": radius}), max(0.0, check_number("ptmin", ptmin)), limit)
+@kernel
+def _find_hardest(
+    px: Input, py: Input, pz: Input, energy: Input, offsets: Input, clustering: Array, labels: Array
+) -> tuple[Array, Array]:
+    return hardest_jets(grow(px, py, pz, energy, offsets, clustering), clustering, labels)[:2]
 
 
-def choose(algorithm: str, radius: float, ptmin: float, most: int | None) -> Choice:
+def _find(momenta: Momenta, labels: np.ndarray, threads: int | None, *choice: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The jets' offsets and momenta. `choice` is for make_clustering."""
     try:
-        return _choose(algorithm, radius, ptmin, most)
-    except TypeError:  # it cannot be hashed, and the checks say which
-        return _choose.__wrapped__(algorithm, radius, ptmin, most)
+        clustering = _remembered_clustering(*choice)
+    except TypeError:  # what follows names the fault
+        clustering = make_clustering(*choice)
+    check_size(momenta, MOST_PARTICLES, "jet clustering")
+    offsets = momenta.rows.offsets
+
+    def work(first: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        return _find_hardest(*momenta.columns, offsets[first : stop + 1], clustering, labels)
+
+    parts = map_events(work, offsets, threads, PARTICLES_WORTH_A_THREAD)
+    starts, jets = parts[0]
+    if len(parts) > 1:
+        starts = np.concatenate([[0], *(np.diff(own) for own, _ in parts)]).cumsum()
+        jets = np.concatenate([own for _, own in parts])
+    return starts, jets.reshape(-1, 4)
 
 
 class FatJets(Jets):
     """Jets by falling transverse momentum."""
 
-    def __init__(self, momenta: Momenta, choice: Choice, max_rapidity: float, threads: int | None) -> None:
-        check_size(momenta, MOST_PARTICLES, "jet clustering")
-        self._all, self._rows, self.flat_labels = momenta, momenta.rows, np.empty(len(momenta.columns[0]), np.int32)
-        #: The clustering of the events, which holds each jet's tree, and each jet's event and node in it.
-        self.forest = grow(momenta, choice.clustering, threads, max_rapidity)
-        self.offsets, self.p4, self.roots = _hardest_jets(*self.forest, choice.ptmin, choice.most, self.flat_labels)
+    def __init__(self, offsets: np.ndarray, jets: np.ndarray, labels: np.ndarray, momenta: Momenta) -> None:
+        self.offsets, self.p4, self.flat_labels, self._all, self._rows = offsets, jets, labels, momenta, momenta.rows
 
     @functools.cached_property
     def momenta(self) -> Momenta:
@@ -107,14 +122,9 @@ def fat_jets(
     threads: int | None = None,
 ) -> FatJets:
     """The `most` hardest Cambridge/Aachen jets above `ptmin`, of the particles within `max_rapidity`."""
-    choice = choose("ca", R, ptmin, most)
-    return FatJets(as_momenta(particles), choice, check_positive("max_rapidity", max_rapidity), threads)
-
-
-def find_microjets(constituents: Momenta, choice: Choice, threads: int | None) -> tuple[np.ndarray, np.ndarray]:
-    """Their offsets by jet, and their rows of px, py, pz and E."""
-    check_size(constituents, MOST_PARTICLES, "jet clustering")
-    return _hardest_jets(*grow(constituents, choice.clustering, threads), choice.ptmin, choice.most, _NO_LABELS)[:2]
+    momenta, limit = as_momenta(particles), check_positive("max_rapidity", max_rapidity)
+    labels = np.full(len(momenta.columns[0]), NONE, np.int32)
+    return FatJets(*_find(momenta, labels, threads, "ca", R, ptmin, most, limit), labels, momenta)
 
 
 def microjets(
@@ -122,5 +132,5 @@ def microjets(
 ) -> Any:
     """The `most` hardest kt jets above `ptmin` within one fat jet, or within each of many, as px, py, pz and E."""
     momenta = as_momenta(constituents, of_jets=True)
-    offsets, found = find_microjets(momenta, choose("kt", R, ptmin, most), threads)
+    offsets, found = _find(momenta, _NO_LABELS, threads, "kt", R, ptmin, most)
     return as_records(found, momenta.rows.with_offsets(offsets))

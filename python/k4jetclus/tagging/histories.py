@@ -111,7 +111,9 @@ def _shower_w_quarks(w: int, w_mass: float, work: Work, table: Table) -> None:
     while one:
         two = w ^ one
         first = quark_shower(one, i64(LIGHT), two, table.sets[one]["k"] * slope, table)
-        work.by_set[one] = work.by_set[two] = first * quark_shower(two, i64(LIGHT), one, table.sets[two]["k"] * slope, table)
+        work.by_set[one] = work.by_set[two] = first * quark_shower(
+            two, i64(LIGHT), one, table.sets[two]["k"] * slope, table
+        )
         one = (one - 1) & others
 
 
@@ -272,7 +274,7 @@ def deconstruct_jets(
     sums: Array,
     roles: Array,
 ) -> None:
-    """`tags` and `roles` have an entry for each microjet, or none. `sums` has a row for each jet, and starts at 0."""
+    """`tags` and `roles` have an entry for each microjet, or none. `sums` has a row for each jet."""
     most = longest(offsets)
     (sets, daughters, places, stack, state), rows = make_buffers(most), np.empty(1024 + (64 << most) + 4**most)
     tops, emissions, by_set = np.empty(1 << most, _AS_TOP), np.empty(3**most, _EMISSION), np.empty(1 << most)
@@ -284,6 +286,8 @@ def deconstruct_jets(
             if pt2(p) > 0:
                 add_microjet(n, p, tag, table)
                 used[n], n, flavours = i, n + 1, 2 if tag else flavours
+        for k in range(sums.shape[1]):
+            sums[jet, k] = 0.0
         work = Work((1 << n) - 1, tops, emissions, by_set)
         while n and not _deconstruct(used[:n], flavours, w_masses, sums[jet], roles, work, table):
             rows = np.empty(4 * len(rows))

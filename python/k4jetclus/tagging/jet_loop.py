@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from k4jetclus.jit import Array, Input, kernel
+from k4jetclus.jit import Array, kernel
 from k4jetclus.kinematics import longest
 from k4jetclus.lanes import padded
 from k4jetclus.tagging.declustering import decluster
@@ -18,19 +18,17 @@ tag = decluster
 
 
 @kernel
-def tag_jets(
-    leaves: Array, offsets: Array, steps: Array, roots: Input, first_jet: int, settings: Array, table: Array
-) -> None:
-    """Row i of `table` gets `tagged` and the variables of jet `first_jet` + i.
+def tag_jets(leaves: Array, offsets: Array, steps: Array, roots: Array, settings: Array, table: Array) -> None:
+    """Each jet's row of `table` gets `tagged` and the variables.
 
-    `roots` has each jet's row in the forest and its node. If it is empty, each row is one jet.
+    `roots` has each jet's row in the forest and its node, in turn. If it is empty, each row is one jet.
     """
     most, given, summed = longest(offsets), settings[0], -1
     p4, lists, numbers = np.empty(8 * most), np.empty((4, 2 * most + 4), np.int64), np.empty((5, padded(8 * most)))
     for i in range(len(table)):
-        row = roots[first_jet + i, 0] if len(roots) else first_jet + i
+        row = roots[2 * i] if len(roots) else i
         tree = Tree(offsets[row + 1] - offsets[row], steps[offsets[row] :], p4)
-        root, found = roots[first_jet + i, 1] if len(roots) else 2 * tree.n - 2, table[i, 1:]
+        root, found = roots[2 * i + 1] if len(roots) else 2 * tree.n - 2, table[i, 1:]
         if row != summed:
             sum_nodes(leaves, offsets[row], tree)
             summed = row

@@ -5,61 +5,66 @@ from typing import NamedTuple
 
 import numpy as np
 
-from k4jetclus.jets.definitions import Definition, define
+from k4jetclus.checks import check_count, check_number
+from k4jetclus.jets.definitions import define
 from k4jetclus.jets.engine import NONE, STEP
-from k4jetclus.jit import Array, Input, brief_kernel, helper, inline
+from k4jetclus.jets.measures import SETTINGS
+from k4jetclus.jets.plan import call_engine
+from k4jetclus.jit import Array, Input, helper, inline, kernel
 from k4jetclus.kinematics import P4, add, azimuth, get_row, particle, pt2, rapidity, set_row
 from k4jetclus.lanes import i64, item, put
-from k4jetclus.momenta import Momenta
-from k4jetclus.parallel import map_events
+from k4jetclus.native import viewed
 
 PARTICLES_WORTH_A_THREAD = 8000
 #: So large that everything merges. As a power of two, it changes no rounding.
 RADIUS_OF_ALL = 8192.0
-WHOLE_CA, WHOLE_KT = define("ca", {"R": RADIUS_OF_ALL}), define("kt", {"R": RADIUS_OF_ALL})
 #: Entries with less, such as padding, have no direction.
 _LEAST_PT2 = 1e-200
-#: For any number of events, in place of what only the orderings in angle need.
-_ONES = np.broadcast_to(1.0, 1 << 40)
+CLUSTERING = np.dtype(
+    [
+        ("settings", SETTINGS),  # first, so that the record can be viewed as the engine's settings
+        ("engine", "i8"),  # the address of its kernel
+        ("max_rapidity", "f8"),  # of the particles
+        ("least_pt", "f8"),  # of the jets, of which the `most` hardest are wanted
+        ("most", "i8"),
+    ]
+)
+#: The clustering of some rows, which are events or jets: the leaves' flat px, py, pz, E, their offsets, and a step
+#: for each. The last array has each leaf's index among the particles that were given.
+Forest = tuple[Array, Array, Array, Array]
 
 
-class Forest(NamedTuple):
-    """The clustering of some rows, which are events or jets. There is one step for each leaf."""
+def make_clustering(
+    algorithm: str,
+    radius: float = RADIUS_OF_ALL,
+    ptmin: float = 0.0,
+    most: int | None = None,
+    max_rapidity: float = math.inf,
+) -> np.ndarray:
+    """Loads or compiles the engine."""
+    definition, made = define(algorithm, {"R": radius}), np.zeros(1, CLUSTERING)
+    made["most"] = 2**62 if most is None else check_count("most", most, 1)
+    made["least_pt"], made["max_rapidity"] = max(0.0, check_number("ptmin", ptmin)), max_rapidity
+    made["settings"], made["engine"] = definition.settings, call_engine.address_of(definition.engine.cluster_events)
+    return made
 
-    leaves: Array  # four rows: px, py, pz, E
-    offsets: Array
-    steps: Array
-    #: Each leaf's flat index among the particles that were given.
-    origins: Array
 
-
-@brief_kernel
-def _choose_leaves(
-    px: Input, py: Input, pz: Input, energy: Input, offsets: Input, max_rapidity: float
-) -> tuple[Array, Array, Array]:
-    most, count = offsets[-1] - offsets[0], 0
-    leaves, starts, origins = np.empty((4, most)), np.empty(len(offsets), np.int64), np.empty(most, np.int64)
-    starts[0] = 0
+@kernel
+def grow(px: Input, py: Input, pz: Input, energy: Input, offsets: Input, clustering: Array) -> Forest:
+    """Cluster the particles that have a direction."""
+    most, count, limit = offsets[-1] - offsets[0], 0, clustering[0]["max_rapidity"]
+    leaves, starts, origins = np.empty(4 * most), np.empty(len(offsets), np.int64), np.empty(most, np.int64)
+    unused, starts[0] = np.empty(len(offsets)), 0  # for what only the orderings in angle need
     for row in range(1, len(offsets)):
         for i in range(offsets[row - 1], offsets[row]):
             p = particle((px, py, pz, energy), i)
-            if pt2(p) > _LEAST_PT2 and (max_rapidity == math.inf or abs(rapidity(p)) < max_rapidity):
-                leaves[0, count], leaves[1, count], leaves[2, count], leaves[3, count] = p
+            if pt2(p) > _LEAST_PT2 and (limit == math.inf or abs(rapidity(p)) < limit):
+                set_row(leaves, count, p)
                 origins[count], count = i, count + 1
-        starts[row] = count
-    return leaves, starts, origins
-
-
-def grow(momenta: Momenta, definition: Definition, threads: int | None = 1, max_rapidity: float = math.inf) -> Forest:
-    """Cluster the particles that have a direction, within `max_rapidity`."""
-    leaves, offsets, origins = _choose_leaves(*momenta.columns, momenta.rows.offsets, max_rapidity)
-    steps, columns = np.empty(len(origins), STEP), (leaves[0], leaves[1], leaves[2], leaves[3])
-
-    def work(first: int, stop: int) -> None:
-        definition.engine.cluster_events(*columns, offsets[first : stop + 1], definition.settings, _ONES, _ONES, steps)
-
-    map_events(work, offsets, threads, PARTICLES_WORTH_A_THREAD)
-    return Forest(leaves, offsets, steps, origins)
+        starts[row], unused[row - 1] = count, 1.0
+    steps, events = np.empty(count, STEP), (leaves[0::4], leaves[1::4], leaves[2::4], leaves[3::4], starts)
+    call_engine(clustering[0]["engine"], (*events, viewed(clustering, SETTINGS), unused, unused, steps))
+    return leaves, starts, steps, origins
 
 
 class Tree(NamedTuple):
@@ -73,8 +78,8 @@ class Tree(NamedTuple):
 @helper
 def sum_nodes(leaves: Array, first: int, tree: Tree) -> None:
     """Fill in the momenta of a tree whose leaves start at `first`."""
-    for i in range(first, first + tree.n):
-        set_row(tree.p4, i - first, (leaves[0, i], leaves[1, i], leaves[2, i], leaves[3, i]))
+    for i in range(tree.n):
+        set_row(tree.p4, i, get_row(leaves, first + i))
     for node in range(tree.n, 2 * tree.n):
         one, two = parents(tree, node)
         if two != NONE:
