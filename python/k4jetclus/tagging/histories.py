@@ -276,7 +276,7 @@ def deconstruct_jets(
 ) -> None:
     """`tags` and `roles` have an entry for each microjet, or none. `sums` has a row for each jet."""
     most = longest(offsets)
-    (sets, daughters, places, stack, state), rows = make_buffers(most), np.empty(1024 + (64 << most) + 4**most)
+    (sets, daughters, places, stack, state), rows = make_buffers(most), np.empty(1024 + (64 << most) + 3 * 4**most // 2)
     tops, emissions, by_set = np.empty(1 << most, _AS_TOP), np.empty(3**most, _EMISSION), np.empty(1 << most)
     used = np.empty(most, np.int64)
     for jet in range(len(offsets) - 1):
