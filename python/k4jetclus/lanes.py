@@ -204,6 +204,16 @@ def any_of(_context: Any, conditions: Any) -> Any:
     return types.boolean(conditions), lower
 
 
+@_intrinsic
+def as_bits(_context: Any, conditions: Any) -> Any:
+    """An integer with bit k set where lane k holds."""
+
+    def lower(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return builder.zext(builder.bitcast(values[0], ir.IntType(WIDTH)), ir.IntType(64))
+
+    return types.int64(conditions), lower
+
+
 def _conversion(target: Any) -> Callable[..., Any]:
     def convert(_context: Any, value: Any) -> Any:
         source = _element(value)

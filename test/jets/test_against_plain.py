@@ -79,3 +79,8 @@ def test_own_distance():
 
     for event in EVENTS:
         assert_same(cluster_jets(event, pair_mass, njets=3), plain_jets.binary(event, "mass", njets=3))
+
+
+def test_luclus_on_more_particles_than_one_mask_holds():
+    event = random_event(3, 70)
+    assert_same(cluster_jets(event, "luclus", dcut=30), plain_jets.luclus(event, 30, np.sqrt(30) / 10, True))

@@ -28,3 +28,10 @@ def test_a_large_event_with_one_far_particle_keeps_its_energy(name):
     call, limit = CALLS[name]
     event = np.vstack([random_event(1, min(10_000, limit // 10), 0), on_shell([1e-9, 0, 1e6])])
     assert rows(call(event).jets)[:, 3].sum() == pytest.approx(event[:, 3].sum(), rel=1e-9)
+
+
+def test_luclus_on_identical_particles():
+    event = np.tile(on_shell([0.3, 0.7, 1.1]), (6000, 1))
+    jets = rows(k4jetclus.cluster_jets(event, "luclus", njets=3).jets)
+    assert len(jets) == 3
+    assert jets.sum(0) == pytest.approx(event.sum(0))

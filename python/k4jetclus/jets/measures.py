@@ -64,13 +64,14 @@ def _raised(base: float, power: float) -> float:
 
 
 @inline
-def _direction(p: P4) -> tuple[float, float, float]:
-    """`unit`, with the root and the division side by side: each step of a clustering waits for them."""
+def _polar(p: P4) -> Point:
+    """`unit` and `length`, with the root and the division side by side: each step of a clustering waits for them."""
     size2 = fused(p[2], p[2], fused(p[1], p[1], p[0] * p[0]))
-    if size2 < _TINY:
-        return unit(p)
     size, inverse2 = math.sqrt(size2), 1 / size2
-    return p[0] * inverse2 * size, p[1] * inverse2 * size, p[2] * inverse2 * size
+    if size2 < _TINY:
+        x, y, z = unit(p)
+        return x, y, z, size
+    return p[0] * inverse2 * size, p[1] * inverse2 * size, p[2] * inverse2 * size, size
 
 
 @inline
@@ -82,7 +83,7 @@ def opening(a: Point, b: Point) -> Value:
 
 @inline
 def describe_kt(p: P4, settings: Any) -> tuple[Point, float]:
-    x, y, z = _direction(p)
+    x, y, z, _ = _polar(p)
     weight = _raised(p[3] * p[3], settings["power"])
     beam = NEVER if settings["beam"] == NO_BEAM else weight
     if settings["beam"] == VALENCIA_BEAM:
@@ -97,7 +98,7 @@ def kt_distance(a: Point, b: Point) -> Value:
 
 @inline
 def describe_by_energy(p: P4, _settings: Any) -> tuple[Point, float]:
-    x, y, z = _direction(p)
+    x, y, z, _ = _polar(p)
     return (x, y, z, p[3]), NEVER
 
 
@@ -114,8 +115,7 @@ def geneva_distance(a: Point, b: Point) -> Value:
 
 @inline
 def describe_by_momentum(p: P4, _settings: Any) -> tuple[Point, float]:
-    x, y, z = _direction(p)
-    return (x, y, z, length(p)), NEVER
+    return _polar(p), NEVER
 
 
 @inline
