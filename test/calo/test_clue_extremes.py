@@ -23,6 +23,17 @@ def test_tree_equals_tiles(geometry, on_grid, monkeypatch):
     assert_identical(clue(**as_events(events), **options), with_tiles)
 
 
+def test_a_large_event_equals_its_distant_parts():
+    """It has memory of another kind, and thousands of equal densities."""
+    part = random_hits(1, 3000, "endcap", 200, True)
+    shifts = np.repeat(2.0**13 * np.arange(14), 3000)
+    whole = {name: np.tile(column, 14) for name, column in part.items()}
+    alone = clue(**part, geometry="endcap", **CLD)
+    together = clue(**whole | {"x": whole["x"] + shifts}, geometry="endcap", **CLD)
+    for name in ("rho", "delta", "status"):
+        np.testing.assert_allclose(getattr(together, name), np.tile(getattr(alone, name), 14), rtol=1e-6)
+
+
 def test_a_crowded_event_among_others():
     events = [random_hits(n, n, "barrel", 10) for n in (50, 30_000, 0, 12_000, 70)]
     batch = clue(**as_events(events), geometry="barrel", **CLD, threads=2)

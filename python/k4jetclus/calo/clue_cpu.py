@@ -7,6 +7,7 @@ import numpy as np
 from k4jetclus.calo import clue_rules as rules
 from k4jetclus.calo import tiles, tree
 from k4jetclus.calo.clue_rules import Placed, point_at, points_from
+from k4jetclus.calo.scratch import large_empty
 from k4jetclus.calo.sorting import RADIX, falling, sort_by_energy, sort_by_key
 from k4jetclus.jit import Array, Input, helper, inline, kernel
 from k4jetclus.kinematics import longest
@@ -131,7 +132,7 @@ def _is_crowded(n: int, radius: float, grid: tiles.Grid, work: Work) -> bool:
 def _steps_within(space: int, i: int, n: int, dc: float, grid: tiles.Grid, placed: Placed, work: Work) -> Value:
     points, tiled = points_from(placed, i), n > MOST_UNTILED
     if WITH_TREE:
-        return tree.steps_within(space, n, points, dc, placed, work.steps, work.nodes)
+        return tree.steps_within(space, i, n, dc, placed, work.steps, work.nodes)
     steps = fill(i64(0))
     for run in range(tiles.count_runs(grid) if tiled else 1):
         begin, end = _candidates(run, i, n, dc, grid, work) if tiled else (0, n)
@@ -148,13 +149,13 @@ def _find_densities(
     space: int, n: int, energy: Array, step: float, grid: tiles.Grid, settings: Any, placed: Placed, work: Work
 ) -> None:
     for i in range(0, n, WIDTH):
-        store(work.steps, i, rules.in_steps(gather(energy, load(placed.hit, i)), step))
+        store(work.rho, i, gather(energy, load(placed.hit, i)))
+        store(work.steps, i, rules.in_steps(load(work.rho, i), step))
     if WITH_TREE:
         tree.sum_steps(n, work.steps, work.nodes)
     for i in range(0, n, WIDTH):
         steps = _steps_within(space, i, n, settings["dc"], grid, placed, work)
-        own = gather(energy, load(placed.hit, i))
-        store(work.rho, i, rules.density(own, steps - load(work.steps, i), step, settings["kernel"]))
+        store(work.rho, i, rules.density(load(work.rho, i), steps - load(work.steps, i), step, settings["kernel"]))
 
 
 @inline
@@ -216,19 +217,41 @@ def _order_by_density(n: int, work: Work) -> bool:
 
 
 @helper
+def _list_ties(n: int, energy: Array, hit: Array, tied: Array, work: Work) -> int:
+    """The ranks that share their density with another, and in work.keys their order by density and energy."""
+    count, ordered = 0, work.delta
+    for rank in range(n):
+        put(ordered, rank + 1, item(work.rho, item(work.by_rank, rank)))
+    ordered[0] = ordered[n + 1] = np.nan
+    for rank in range(n):
+        put(tied, count, rank)
+        rho = item(ordered, rank + 1)
+        count += (rho == item(ordered, rank)) | (rho == item(ordered, rank + 2))
+    group = 0
+    for k in range(count):
+        rank = item(tied, k)
+        group += item(ordered, rank + 1) != item(ordered, rank)
+        put(work.keys, k, group << 32 | falling(item(energy, item(hit, item(work.by_rank, rank)))))
+    return count
+
+
+@helper
 def _break_ties(n: int, hits: tuple[Array, ...], hit: Array, position_of: Array, work: Work) -> None:
-    begin = 0
-    for end in range(1, n + 1):
-        if end < n and item(work.rho, item(work.by_rank, end)) == item(work.rho, item(work.by_rank, end - 1)):
-            continue
-        if end - begin > 1:
-            for rank in range(begin, end):
-                work.spare[rank] = hit[work.by_rank[rank]]
-                position_of[work.spare[rank]] = work.by_rank[rank]
-            sort_by_energy(work.spare, begin, end, *hits)
-            for rank in range(begin, end):
-                work.by_rank[rank] = position_of[work.spare[rank]]
-        begin = end
+    """In short loops, whose reads from memory overlap."""
+    tied, order, members, begin = work.link, work.rank, work.spare, i64(0)
+    count = _list_ties(n, hits[0], hit, tied, work)
+    sort_by_key(work.keys, count, order, work.spare, work.counts)
+    for k in range(count):
+        i = item(work.by_rank, item(tied, item(order, k)))
+        put(members, k, item(hit, i))
+        put(position_of, item(hit, i), i)
+    for end in range(1, count + 1):
+        if end == count or item(work.keys, item(order, end)) != item(work.keys, item(order, begin)):
+            if end - begin > 1:
+                sort_by_energy(members, begin, end, *hits)
+            begin = end
+    for k in range(count):
+        put(work.by_rank, item(tied, k), item(position_of, item(members, k)))
 
 
 @inline
@@ -238,15 +261,15 @@ def _assign(n: int, n_clusters: int, hit: Array, work: Work, results: tuple[Arra
     labels = work.spare
     put(labels, n, -1)
     for rank in range(n):
-        i = item(work.by_rank, rank)
+        link = item(work.link, item(work.by_rank, rank))
         put(labels, rank, n_clusters)
-        label, is_seed = item(labels, item(work.link, i)), item(work.link, i) == rank
-        put(labels, rank, label)
-        n_clusters += is_seed
-        own = item(hit, i)
+        put(labels, rank, item(labels, link))
+        n_clusters += link == rank
+    for i in range(n):
+        own, label = item(hit, i), item(labels, item(work.rank, i))
         put(rho, own, item(work.rho, i))
         put(delta, own, item(work.delta, i))
-        put(status, own, (label >= 0) + is_seed)
+        put(status, own, (label >= 0) + (item(work.link, i) == item(work.rank, i)))
         put(cluster, own, label)
     return n_clusters
 
@@ -294,7 +317,7 @@ def _cluster_event(
         _place(space, n, hits, settings["angle_scale"], placed)
         grid = (0, 0, 0, 0, 0.0)
         if WITH_TREE:
-            tree.build(space, n, placed, work.delta, work.nodes)
+            tree.build(space, n, placed, reordered, work.keys, work.nodes)
         elif n > MOST_UNTILED:
             radius = max(settings["dc"], rules.reach(settings))
             grid = _sort_into_tiles(space, n, radius, placed, work)
@@ -304,8 +327,11 @@ def _cluster_event(
             placed = reordered
 
         # A constant space gives the barrel, which has most hits, loops of its own without branches.
+        # In the tree, where densities take most of the time, so does the endcap.
         if space == rules.BARREL:
             _find_densities(i64(rules.BARREL), n, energy, step, grid, settings, placed, work)
+        elif WITH_TREE and space == rules.ENDCAP:
+            _find_densities(i64(rules.ENDCAP), n, energy, step, grid, settings, placed, work)
         else:
             _find_densities(space, n, energy, step, grid, settings, placed, work)
 
@@ -354,8 +380,9 @@ def cluster_events(
 ) -> bool:
     """Fill the last six arrays; `links` may be empty. Returns whether any event is CROWDED."""
     size = padded(longest(offsets) + 1)
-    ints, floats = np.empty((10, size), np.int32), np.empty((10, size), np.float32)
-    longs, tables = np.empty((3, size), np.int64), np.empty((2, 2 * size + RADIX), np.int32)
+    # In one piece, which malloc keeps for the next call or which is worth huge pages.
+    table = large_empty(28 * size, np.int32).reshape(28, size)
+    ints, floats, longs = table[:10], table[10:20].view(np.float32), table[20:26].reshape(3, 2 * size).view(np.int64)
     buffers = (
         Placed(ints[0], ints[1], floats[0], floats[1], floats[2], floats[3]),
         Placed(ints[2], ints[3], floats[4], floats[5], floats[6], floats[7]),
@@ -368,10 +395,10 @@ def cluster_events(
         delta=floats[9],
         link=ints[6],
         slot=ints[7],
-        starts=tables[0],
+        starts=table[26:].reshape(2 * size),
         keys=longs[1],
         spare=ints[8],
-        counts=tables[1],
+        counts=np.empty(RADIX, np.int32),
         nodes=tree.allocate(size) if WITH_TREE else None,
     )
     any_crowded = False
