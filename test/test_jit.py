@@ -4,6 +4,7 @@ import numba
 import numpy as np
 import pytest
 
+from k4jetclus import shipped
 from k4jetclus.jit import Input, _fingerprint, _source, kernel
 
 
@@ -29,3 +30,11 @@ def test_the_cache_follows_what_a_kernel_imports(monkeypatch, changed, matters):
     before = _fingerprint("k4jetclus.tagging.histories")
     monkeypatch.setattr("k4jetclus.jit._source", edited)
     assert (_fingerprint("k4jetclus.tagging.histories") != before) == matters
+
+
+def test_the_cache_follows_the_data_model(monkeypatch, tmp_path):
+    modules = "k4jetclus.algorithms.clue_step", "k4jetclus.jets.engine"
+    before = [_fingerprint(module) for module in modules]
+    (tmp_path / "model.yaml").write_text("another")
+    monkeypatch.setitem(shipped.DATAMODELS, "k4jetclus", tmp_path / "model.yaml")
+    assert [_fingerprint(module) == old for module, old in zip(modules, before, strict=True)] == [False, True]

@@ -24,6 +24,8 @@ from numba.core import caching
 from numba.core.ccallback import CFunc
 from numba.core.runtime import rtsys
 
+from k4jetclus import shipped
+
 Array = np.ndarray
 #: An array that a kernel only reads. It may be strided or read-only without causing another compilation.
 Input = Annotated[np.ndarray, "input"]
@@ -45,10 +47,12 @@ def _source(module: str) -> tuple[bytes, list[str]]:
 
 
 def _fingerprint(module: str) -> str:
+    """Of all that a module's kernels are made from. Some hold the layouts of the data models' records."""
     modules = [module]
     for each in modules:
         modules += [name for name in dict.fromkeys(_source(each)[1]) if name not in modules]
-    return hashlib.sha256(b"".join(_source(each)[0] for each in modules)).hexdigest()
+    models = [path.read_bytes() for path in shipped.DATAMODELS.values() if "k4jetclus.edm.schema" in modules]
+    return hashlib.sha256(b"".join([*(_source(each)[0] for each in modules), *models])).hexdigest()
 
 
 class _PackageStamp:

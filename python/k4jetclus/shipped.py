@@ -10,7 +10,7 @@ _ROOT = _PACKAGE / "share" if (_PACKAGE / "share").is_dir() else _PACKAGE.parent
 
 OPTIONS = _ROOT / "options"
 SAMPLES = _ROOT / "test" / "data" / "samples"
-DATAMODEL = _ROOT / "k4jetclus" / "datamodel.yaml"
+DATAMODELS = {"edm4hep": _PACKAGE / "edm" / "edm4hep.yaml", "k4jetclus": _ROOT / "k4jetclus" / "datamodel.yaml"}
 
 
 def sample(name: str) -> str:

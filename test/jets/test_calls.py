@@ -97,6 +97,27 @@ def test_ladder_that_is_not_monotonic():
     assert len(found.jets) == 4
 
 
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_one_event_alone_equals_it_among_many(algorithm):
+    event = z_events()[1].astype(np.float32)
+    for cut in ({"njets": 3}, {"ycut": 0.002, "emin": 4}, {"ycut": 0.001, "ptmin": 3}):
+        many = cluster_jets(batch([z_events()[0], event.astype(float)]), algorithm, **cut)
+        for form in (event, np.asfortranarray(event, float), event.astype(">f8"), event.tolist()):
+            one = cluster_jets(form, algorithm, **cut)
+            assert one.labels.tolist() == many.labels[1].tolist()
+            assert_array_equal(rows(one.jets), rows(many.jets[1]))
+            assert [members.tolist() for members in one.constituents] == many.constituents[1].tolist()
+            assert one.ymerge(4) == many.ymerge(4)[1]
+            assert_array_equal(rows(one.at(njets=2).jets), rows(many.at(njets=2).jets[1]))
+
+
+def test_a_remembered_setting_does_not_admit_a_wrong_one():
+    cluster_jets(MERCEDES, "durham", njets=1)
+    for wrong in (True, 1.0, [1]):
+        with pytest.raises(InputError, match="njets must be a whole number"):
+            cluster_jets(MERCEDES, "durham", njets=wrong)
+
+
 def test_constituents_and_history():
     events = z_events()[:3]
     many = cluster_jets(batch(events), "durham", njets=3)

@@ -4,7 +4,6 @@ import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import mmh3
@@ -195,10 +194,5 @@ def collection_id(name: str) -> int:
 
 
 #: EDM4hep and our extension of it.
-TYPES = Schema(
-    {
-        name: yaml.safe_load(path.read_text(encoding="utf-8"))
-        for name, path in [("edm4hep", Path(__file__).with_name("edm4hep.yaml")), ("k4jetclus", shipped.DATAMODEL)]
-    }
-)
+TYPES = Schema({name: yaml.safe_load(path.read_text(encoding="utf-8")) for name, path in shipped.DATAMODELS.items()})
 MODEL_VERSIONS = {"edm4hep": (1, 1, 0), "k4jetclus": tuple(int(part) for part in __version__.split("."))}

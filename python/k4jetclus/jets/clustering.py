@@ -10,7 +10,7 @@ import numpy as np
 from k4jetclus.checks import check_count, check_number
 from k4jetclus.errors import InputError
 from k4jetclus.jets.definitions import Definition, define
-from k4jetclus.jets.one_event import PER_EVENT, PER_PARTICLE, cluster_one, parts_of
+from k4jetclus.jets.one_event import PER_EVENT, PER_PARTICLE, cluster_one, labels_in, parts_of
 from k4jetclus.jets.plan import SMALLEST_CUT
 from k4jetclus.jets.results import Jets
 from k4jetclus.jets.sequences import Cut, Sequence, make_cut, make_plan, make_sequence
@@ -96,21 +96,28 @@ class Clustering(Jets):
 class _OfOneEvent(Clustering):
     """From the results of `cluster_one`, which are taken apart only if more than the jets is asked for."""
 
-    def __init__(self, packed: tuple[np.ndarray, np.ndarray, Definition, Cut], count: int) -> None:
-        self._packed = packed
-        self.jets = _new_array(np.recarray, count, RECORD, packed[1])
+    #: Set by cluster_jets, with `jets`: the particles, the results, and the plan, definition and cut.
+    _packed: tuple[np.ndarray, np.ndarray, tuple[np.ndarray, Definition, Cut]]
+
+    @property
+    def labels(self) -> np.ndarray:
+        return labels_in(self._packed[1], len(self._packed[0]))
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("offsets", "p4", "flat_labels", "_rows", "_sequence", "_cut"):
             raise AttributeError(f"a Clustering has no '{name}'")
-        particles, results, definition, self._cut = self._packed
+        particles, results, (_, definition, self._cut) = self._packed
         jets, steps, self.flat_labels, per_q2, _, offsets, self.offsets = parts_of(results, len(particles))
         self.p4, self._rows = jets[: 4 * len(self.jets)].reshape(-1, 4), Rows(offsets, False)
         self._sequence = Sequence(Momenta(tuple(particles.T), self._rows), definition, per_q2, 1, steps)
         return vars(self)[name]
 
+    def __repr__(self) -> str:
+        return f"Clustering(jets={self.jets!r})"
 
-_new_array = np.ndarray.__new__
+
+# Without the constructors, which would add a tenth to the time of a small event.
+_new_array, _new_object = np.ndarray.__new__, object.__new__
 
 
 @functools.lru_cache(256, typed=True)
@@ -159,14 +166,16 @@ def cluster_jets(
     """
     if type(particles) is np.ndarray and particles.ndim == 2 and Q is None and threads in (None, 1):
         try:
-            plan, definition, cut = _prepare(algorithm, njets, ycut, dcut, ptmin, emin, **parameters)
+            prepared = _prepare(algorithm, njets, ycut, dcut, ptmin, emin, **parameters)
             doubles = particles if particles.dtype is DOUBLE else particles.astype(DOUBLE, casting="safe")
         except TypeError:  # what follows names the fault
             pass
         else:
             results = np.empty(PER_PARTICLE * len(doubles) + PER_EVENT)
-            if (count := cluster_one(doubles, plan, results)) >= 0:
-                return _OfOneEvent((doubles, results, definition, cut), count)
+            if (count := cluster_one(doubles, prepared[0], results)) >= 0:
+                one = _new_object(_OfOneEvent)
+                one._packed, one.jets = (doubles, results, prepared), _new_array(np.recarray, count, RECORD, results)
+                return one
     definition = define(algorithm, parameters)
     cut = make_cut(definition, njets, ycut, dcut)
     return Clustering(make_sequence(as_momenta(particles), definition, Q, threads), cut, ptmin, emin)
