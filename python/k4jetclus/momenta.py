@@ -98,6 +98,8 @@ def _from_awkward(particles: Any) -> Momenta:
 
 
 def _from_numpy(particles: Any) -> Momenta:
+    if type(particles) is np.recarray and particles.dtype is RECORD and particles.strides == (RECORD.itemsize,):
+        particles = np.ndarray((len(particles), 4), DOUBLE, particles)  # our own jets; field by field is slow
     if type(particles) is np.ndarray and particles.dtype is DOUBLE and particles.shape[1:] == (4,):
         return Momenta(tuple(particles.T), Rows(np.array((0, len(particles))), False))
     if type(particles) is not np.ndarray and np.ma.is_masked(particles):

@@ -188,14 +188,11 @@ def test_failures_are_messages(gaudi, flags, message):
 
 
 def test_fused_algorithms_need_no_python_for_an_event(gaudi):
-    Path("no_python.py").write_text(
-        "from k4jetclus.hosts import gaudi\ngaudi._view = lambda *_: 1 / 0"
-    )
+    Path("no_python.py").write_text("from k4jetclus.hosts import gaudi\ngaudi._view = lambda *_: 1 / 0")
     gaudi.call("k4run", shipped.OPTIONS / "jets_durham.py", "no_python.py", "-n", 3)
     assert len(read("jets_durham.root", "Jets")) == 3
-    assert (
-        "division by zero" in gaudi.call("k4run", shipped.OPTIONS / "clue_cld.py", "no_python.py", check=False).stdout
-    )
+    with_showers = gaudi.call("k4run", shipped.OPTIONS / "clue_cld.py", "no_python.py", check=False)
+    assert "division by zero" in with_showers.stdout
 
 
 def test_log_lines_obey_the_output_level(gaudi):

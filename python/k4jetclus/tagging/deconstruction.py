@@ -8,7 +8,7 @@ import numpy as np
 
 from k4jetclus.checks import check_number, check_positive, check_probability
 from k4jetclus.errors import InputError, suggest
-from k4jetclus.momenta import DOUBLE, RECORD, Momenta, as_momenta, check_size
+from k4jetclus.momenta import Momenta, as_momenta, check_size
 from k4jetclus.parallel import map_events
 from k4jetclus.ragged import Rows, flatten
 from k4jetclus.tagging import histories
@@ -156,10 +156,6 @@ def shower_deconstruction(
         raise InputError("the model's parameters are numbers, and only w_mass can be a list of them") from None
     if history and is_scan:
         raise InputError("history=True needs a single w_mass")
-    if type(microjets) is np.recarray and microjets.dtype is RECORD and microjets.strides == (RECORD.itemsize,):
-        microjets = np.ndarray(
-            (len(microjets), 4), DOUBLE, microjets
-        )  # field by field would outlast a small jet's sums
     momenta = as_momenta(microjets, of_jets=True)
     check_size(momenta, MOST_MICROJETS, "shower deconstruction", "microjets")
     columns, offsets = momenta.columns, momenta.rows.offsets
