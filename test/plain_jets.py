@@ -118,6 +118,18 @@ def dipole_pt2(p, j, k, mode):
     return dipole_factor(p, j, mode) * dipole_factor(p, k, mode) / mass2(p + j + k)
 
 
+def softest_triple(objects, mode):
+    """The least dipole_pt2 and its triple, from all triples at once."""
+    dots = objects * (-1, -1, -1, 1) @ objects.T
+    own = np.diag(dots)
+    pair, masses = own[:, None] + own + 2 * dots, np.sqrt(np.maximum(own, 0))
+    factor = pair - (0 if mode == 2 else (masses[:, None] + masses) ** 2)
+    i, j, k = np.ogrid[: len(own), : len(own), : len(own)]
+    distinct = (i != j) & (i != k) & (j < k)
+    d = factor[i, j] * factor[i, k] / np.where(distinct, pair[i, j] + own[k] + 2 * (dots[i, k] + dots[j, k]), np.nan)
+    return np.nanmin(d), np.unravel_index(np.nanargmin(d), d.shape)
+
+
 def three_to_two(p, j, k, mode):
     total = p + j + k
     velocity = total[:3] / total[3]

@@ -157,8 +157,8 @@ def _reinterpretation(target: Any) -> Callable[..., Any]:
 to_bits, from_bits = _reinterpretation(types.int64), _reinterpretation(types.float64)
 
 
-def _lesser(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+def _picking(symbol: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(symbol, a, b), a, b)
 
 
 def _choice(symbol: str) -> Callable[..., Any]:
@@ -167,7 +167,7 @@ def _choice(symbol: str) -> Callable[..., Any]:
 
         def lower(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
             x, y = (_coerce(context, builder, v, t, kind) for v, t in zip(values, (a, b), strict=True))
-            return builder.select(builder.fcmp_ordered(symbol, x, y), x, y)
+            return _picking(symbol)(builder, x, y)
 
         return kind(a, b), lower
 
@@ -193,7 +193,7 @@ def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
 
 
 #: Over the lanes of floats, in a fixed order.
-lowest, total = _reduction(_lesser), _reduction(lambda builder, a, b: builder.fadd(a, b))
+lowest, highest, total = map(_reduction, (_picking("<"), _picking(">"), lambda builder, a, b: builder.fadd(a, b)))
 
 
 @_intrinsic

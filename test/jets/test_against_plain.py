@@ -73,6 +73,17 @@ def test_diclus(mode):
         assert_same(ours, plain_jets.diclus(event, mode, 3, recluster=True))
 
 
+@pytest.mark.parametrize("mode", [1, 2])
+def test_diclus_leaves_out_no_triple_that_matters(mode):
+    masses = np.random.default_rng(1).choice([0, 0.14, 0.94, 5], 90)
+    event = random_event(2, len(masses), masses)
+    ours, objects = cluster_jets(event, "diclus", njets=2, mode=mode), list(event)
+    while len(objects) > 2:
+        d, triple = plain_jets.softest_triple(np.array(objects), mode)
+        assert ours.dmerge(len(objects) - 1) == pytest.approx(d, rel=1e-4)
+        objects = plain_jets.without(objects, *triple) + plain_jets.three_to_two(*(objects[i] for i in triple), mode)
+
+
 def test_own_distance():
     def pair_mass(p, q):
         return (p[3] + q[3]) ** 2 - (p[0] + q[0]) ** 2 - (p[1] + q[1]) ** 2 - (p[2] + q[2]) ** 2
