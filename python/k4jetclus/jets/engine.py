@@ -20,7 +20,7 @@ from k4jetclus.jets.measures import ANGULAR, BY_DISTANCE, CAMBRIDGE, NEVER, Poin
 from k4jetclus.jets.measures import describe_kt as describe
 from k4jetclus.jets.measures import kt_distance as distance
 from k4jetclus.jit import Array, Input, allocating, helper, inline, kernel
-from k4jetclus.kinematics import Event, get_row, longest, particle, set_row
+from k4jetclus.kinematics import P4, Event, get_row, longest, particle, set_row
 from k4jetclus.lanes import (
     WIDTH,
     Value,
@@ -280,16 +280,41 @@ def _tile_of(point: Point, context: Context) -> int:
 
 
 @inline
-def _lay_out(event: Event, settings: Any, context: Context, work: Work) -> None:
+def _clear_block(slot: int, work: Work) -> None:
+    store(work.x, slot, fill(0.0))
+    store(work.y, slot, fill(0.0))
+    store(work.z, slot, fill(0.0))
+    store(work.w, slot, fill(math.nan))
+    store(work.key, slot, fill(_NO_KEY))
+    store(work.number, slot, fill(0))
+
+
+@inline
+def _admit(p: P4, number: int, settings: Any, work: Work) -> Point:
+    point, beam = describe(p, settings)
+    set_row(work.p4, number, p)
+    put(work.beam, number, beam)
+    return point
+
+
+@inline
+def _lay_out(event: Event, settings: Any, work: Work) -> None:
+    n = len(event[0])
+    work.begin[1], work.end[1] = 0, n
+    _clear_block(n & -WIDTH, work)
+    for i in range(n):
+        _set(work, i, _admit(particle(event, i), i, settings, work), i)
+
+
+@inline
+def _lay_out_in_tiles(event: Event, settings: Any, context: Context, work: Work) -> None:
     n, n_tiles = len(event[0]), (context.rows + 2) * context.stride
     for tile in range(n_tiles):
         put(work.end, tile, 0)
     for i in range(n):
-        point, beam = describe(particle(event, i), settings)
-        set_row(work.p4, i, particle(event, i))
+        point = _admit(particle(event, i), i, settings, work)
         set_row(work.p4, n + i, point)  # until the slots are known
         tile = _tile_of(point, context)
-        put(work.beam, i, beam)
         put(work.tile, i, tile)
         put(work.end, tile, item(work.end, tile) + 1)
     position = 0
@@ -298,14 +323,9 @@ def _lay_out(event: Event, settings: Any, context: Context, work: Work) -> None:
         work.begin[tile] = work.end[tile] = position
         work.least[tile] = _NO_KEY
         # Tiles keep some room for objects that move in.
-        size = (count + WIDTH - 1 + (WIDTH // 2 if TILED else 0)) // WIDTH * WIDTH
+        size = (count + WIDTH - 1 + WIDTH // 2) // WIDTH * WIDTH
         for slot in range(position + count // WIDTH * WIDTH, position + size, WIDTH):
-            store(work.x, slot, fill(0.0))
-            store(work.y, slot, fill(0.0))
-            store(work.z, slot, fill(0.0))
-            store(work.w, slot, fill(math.nan))
-            store(work.key, slot, fill(_NO_KEY))
-            store(work.number, slot, fill(0))
+            _clear_block(slot, work)
         position += size
     store(work.least, n_tiles, fill(_NO_KEY))
     for i in range(n):
@@ -322,7 +342,7 @@ def _merge(first: int, second: int, new: int, settings: Any, context: Context, w
     slot = item(work.slot, first)
     _vacate(work, slot)
     merged = recombine(get_row(work.p4, first), get_row(work.p4, second), settings["scheme"])
-    point, beam = describe(merged, settings)
+    point = _admit(merged, new, settings, work)
     tile = _tile_of(point, context)
     if tile == _tile(first, work):
         put(work.slot, first, NONE)
@@ -335,8 +355,6 @@ def _merge(first: int, second: int, new: int, settings: Any, context: Context, w
         _update_least(_tile(first, work), context.mask, work)
     if tile != _tile(second, work):
         _update_least(_tile(second, work), context.mask, work)
-    set_row(work.p4, new, merged)
-    put(work.beam, new, beam)
     put(work.tile, new, tile)
 
     best, least = _scan(point, new, _slots(tile, work), True, _to_beam(new, context, work), context, work)
@@ -355,7 +373,10 @@ def _merge(first: int, second: int, new: int, settings: Any, context: Context, w
 @helper
 def _cluster(event: Event, settings: Any, context: Context, work: Work, steps: Array) -> bool:
     n, first_tile, end_tile = len(event[0]), context.stride, (context.rows + 1) * context.stride
-    _lay_out(event, settings, context, work)
+    if TILED:
+        _lay_out_in_tiles(event, settings, context, work)
+    else:
+        _lay_out(event, settings, work)
     for tile in range(first_tile, end_tile):
         _find_first_partners(tile, context, work)
     for tile in range(first_tile, end_tile):
