@@ -8,11 +8,12 @@ import numpy as np
 
 from k4jetclus import cli
 from k4jetclus.edm.collection import Collection, Subset
-from k4jetclus.edm.columns import offsets_from, to_python
+from k4jetclus.edm.columns import to_python
 from k4jetclus.edm.parameters import Parameters, encoding_key
 from k4jetclus.edm.reading import InputFile
 from k4jetclus.edm.schema import TYPES, collection_id
 from k4jetclus.edm.writing import OutputFile, pack
+from k4jetclus.ragged import offsets_from
 
 DATA = Path(__file__).parent / "data"
 HIT = TYPES["edm4hep::CalorimeterHit"]

@@ -9,6 +9,8 @@ namespace {
   struct Stored {
     const std::byte* address;
     int64_t size, id, kind, isSubset;
+    const std::byte* related;
+    size_t relatedSize;
   };
 
   struct Receiver {
@@ -33,8 +35,10 @@ bool DirectCall::run(const std::vector<Input>& inputs, std::deque<NewCollection>
   for (const auto& [collection, buffers] : inputs) {
     const auto type = std::find(m_types.begin(), m_types.end(), collection->getValueTypeName());
     const auto bytes = buffers.empty() ? Bytes() : buffers.front();
+    const auto related = m_relation < buffers.size() ? buffers[m_relation] : Bytes();
     stored.push_back({bytes.data(), static_cast<int64_t>(bytes.size()), collection->getID(),
-                      type == m_types.end() ? -1 : type - m_types.begin(), collection->isSubsetCollection()});
+                      type == m_types.end() ? -1 : type - m_types.begin(), collection->isSubsetCollection(),
+                      related.data(), related.size()});
   }
   Receiver receiver{m_outputs, made, {}};
   using Function = int64_t (*)(intptr_t, const Stored*, size_t, decltype(&receive), Receiver*);

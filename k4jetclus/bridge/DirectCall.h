@@ -9,9 +9,11 @@ namespace k4jetclus {
 
 class DirectCall {
 public:
-  /// `outputs` has the number of each slot's output, or -1.
-  DirectCall(intptr_t function, intptr_t call, std::vector<std::string> types, std::vector<int> outputs)
-      : m_function(function), m_call(call), m_types(std::move(types)), m_outputs(std::move(outputs)) {}
+  /// `outputs` has the number of each slot's output, or -1. `relation` is the inputs' buffer that is passed too.
+  DirectCall(intptr_t function, intptr_t call, std::vector<std::string> types, std::vector<int> outputs,
+             size_t relation)
+      : m_function(function), m_call(call), m_types(std::move(types)), m_outputs(std::move(outputs)),
+        m_relation(relation) {}
 
   /// False, with nothing filled, if the event needs Python.
   bool run(const std::vector<Input>& inputs, std::deque<NewCollection>& made) const;
@@ -20,6 +22,7 @@ private:
   intptr_t m_function, m_call;
   std::vector<std::string> m_types;
   std::vector<int> m_outputs;
+  size_t m_relation;
 };
 
 } // namespace k4jetclus

@@ -140,7 +140,8 @@ void PythonAlgorithm::connect() {
     m_directMemory = python::Object(Py_NewRef(parts[4]));
     const auto call = python::items(parts.at(5));
     m_direct.emplace(python::to<intptr_t>(call.at(0)), python::to<intptr_t>(call.at(1)),
-                     python::to<std::vector<std::string>>(call.at(2)), python::to<std::vector<int>>(call.at(3)));
+                     python::to<std::vector<std::string>>(call.at(2)), python::to<std::vector<int>>(call.at(3)),
+                     python::to<size_t>(call.at(4)));
   }
 }
 

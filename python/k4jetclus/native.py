@@ -109,6 +109,6 @@ def viewed(array: np.ndarray, dtype: Any) -> np.ndarray:
     return np.ndarray(array.nbytes // np.dtype(dtype).itemsize, dtype, array)
 
 
-@overload(viewed, inline="always")
+@overload(viewed)
 def _viewed(array, dtype):  # type: ignore[no-untyped-def]  # numba wants the same annotations as the lambda's
     return lambda array, dtype: _reinterpret(array, dtype)

@@ -1,12 +1,21 @@
 """One event as numpy or many as awkward, to flat arrays with offsets, and back."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from k4jetclus.errors import EventError, InputError
+
+
+def offsets_from(counts: Sequence[int] | np.ndarray) -> np.ndarray:
+    if len(counts) == 1:
+        return np.array((0, counts[0]), np.int64)
+    offsets = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=offsets[1:])
+    return offsets
 
 
 @dataclass(slots=True)

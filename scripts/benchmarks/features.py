@@ -16,10 +16,10 @@ from common import simulated
 from fastjet_peer import Sample, in_cpp
 from jets import in_pythia
 from k4jetclus.edm.collection import Collection
-from k4jetclus.edm.columns import offsets_from
 from k4jetclus.edm.parameters import Parameters, encoding_key
 from k4jetclus.edm.schema import TYPES
 from k4jetclus.edm.writing import OutputFile, pack
+from k4jetclus.ragged import offsets_from
 
 _FIELDS = ("px", "py", "pz", "E")
 _CLUE_INPUT = "BarrelCaloHitsCollection='Input', EndcapCaloHitsCollection=[]"

@@ -11,9 +11,10 @@ import k4jetclus
 from jobs import DATA, contents, copy_file, load, run, write_file
 from k4jetclus import InputError, read
 from k4jetclus.edm.collection import Collection, local_indices
-from k4jetclus.edm.columns import Jagged, offsets_from
+from k4jetclus.edm.columns import Jagged
 from k4jetclus.edm.reading import InputFile
 from k4jetclus.edm.schema import TYPES, Schema, collection_id, dtype_of
+from k4jetclus.ragged import offsets_from
 
 SAMPLE = k4jetclus.sample("cld_gamma_10GeV")
 #: Written by podio: entry i has i % 4 hits. See data/README.md.

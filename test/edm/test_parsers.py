@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from k4jetclus import InputError
-from k4jetclus.edm.cellid import decode, parse_encoding
+from k4jetclus.cellid import decode, parse_encoding
 from k4jetclus.edm.keep_drop import KeepDrop
 
 

@@ -173,7 +173,7 @@ def test_multithreaded_scheduler_gives_the_same_events(gaudi):
         ("--IOSvc.Input bare.root", "no cellID encoding for 'ECALBarrel'"),
         ("--IOSvc.Input nan.root", r"event 1: ECALEndcap\[0\] has energy = nan"),
         ("threads.py --IOSvc.Input nan.root", r"event 1: ECALEndcap\[0\] has energy = nan"),
-        ("broken.py", "event 0: ZeroDivisionError: division by zero"),
+        ("broken.py --IOSvc.Input nan.root", "event 1: ZeroDivisionError: division by zero"),
     ],
 )
 def test_failures_are_messages(gaudi, flags, message):
@@ -189,10 +189,10 @@ def test_failures_are_messages(gaudi, flags, message):
 
 def test_fused_algorithms_need_no_python_for_an_event(gaudi):
     Path("no_python.py").write_text("from k4jetclus.hosts import gaudi\ngaudi._view = lambda *_: 1 / 0")
-    gaudi.call("k4run", shipped.OPTIONS / "jets_durham.py", "no_python.py", "-n", 3)
-    assert len(read("jets_durham.root", "Jets")) == 3
-    with_showers = gaudi.call("k4run", shipped.OPTIONS / "clue_cld.py", "no_python.py", check=False)
-    assert "division by zero" in with_showers.stdout
+    gaudi.call("k4run", shipped.OPTIONS / "chain_cld.py", "no_python.py", "-n", 2)
+    assert len(read("chain_cld.root", "Jets")) == 2
+    with_trees = gaudi.call("k4run", shipped.OPTIONS / "clue_ntuple.py", "no_python.py", check=False)
+    assert "division by zero" in with_trees.stdout
 
 
 def test_log_lines_obey_the_output_level(gaudi):

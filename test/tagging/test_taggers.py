@@ -10,8 +10,8 @@ from jobs import load, run
 from k4jetclus import InputError, fat_jets, microjets, top_tag
 from k4jetclus.algorithms.top_tagging import TopTagger
 from k4jetclus.edm.collection import Collection
-from k4jetclus.edm.columns import offsets_from
 from k4jetclus.edm.schema import TYPES
+from k4jetclus.ragged import offsets_from
 from k4jetclus.tagging.taggers import TAGGERS
 from particle_samples import AWKWARD_EVENTS, batch, hadron_collision, on_shell, rows
 from plain_tagging import plain_cms, plain_hep

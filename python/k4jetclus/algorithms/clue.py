@@ -1,26 +1,20 @@
 """CLUE on calorimeter hits. The property names are k4Clue's."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
+from k4jetclus import cellid
 from k4jetclus.algorithms.base import Metadata
-from k4jetclus.algorithms.clue_step import CLUE_HIT, SETTINGS, UNKNOWN, clue_step
-from k4jetclus.algorithms.fused import _Fused
+from k4jetclus.algorithms.clue_step import CLUE_HIT, SETTINGS, UNKNOWN, _RunsCLUE, clue_step
 from k4jetclus.algorithms.hit_input import (
     CLUSTER,
     HIT,
     REAL_MEMBERS,
     encoding_of,
-    first_unusable,
     layer_field,
-    within_limit,
 )
 from k4jetclus.algorithms.properties import Property, Reads, Writes
 from k4jetclus.calo import clue_rules as rules
-from k4jetclus.calo.clue import ANGLE_SCALE, address_of_clue, check_length, check_weight, make_settings
-from k4jetclus.edm import cellid
-from k4jetclus.edm.collection import Collection
+from k4jetclus.calo.clue import ANGLE_SCALE, check_length, check_weight, make_settings
 from k4jetclus.edm.parameters import encoding_key
 
 BARREL, ENDCAP = 0, 1
@@ -31,7 +25,7 @@ def _check_length_or_unset(name: str, value: float) -> None:
         check_length(name, value)
 
 
-class _CLUE(_Fused):
+class _CLUE(_RunsCLUE):
     CLUEHitCollName = Writes("CLUECalorimeterHits", CLUE_HIT.name, "Each hit's density, separation and status")
     SeedCriticalDistance = Property(
         -1.0, "A seed has no higher hit within this distance, mm; negative: CriticalDistance", _check_length_or_unset
@@ -39,7 +33,7 @@ class _CLUE(_Fused):
     NeighbourWeight = Property(0.5, "The weight of a neighbour's energy in the density", check_weight)
     LayerField = Property("layer", "The cellID field that holds the layer")
     CellIDEncoding = Property("", "The encoding of all the inputs; empty: each one's own, from the metadata")
-    step = clue_step
+    step, _checked = clue_step, REAL_MEMBERS
 
     def _set_up(
         self,
@@ -52,10 +46,10 @@ class _CLUE(_Fused):
     ) -> None:
         """`parts` has each input's part (see clue_rules) and region."""
         seed_distance = dc if self.SeedCriticalDistance < 0 else self.SeedCriticalDistance
-        self._sources = sources = np.zeros(len(parts), SETTINGS)
-        sources["clue"] = make_settings(dc, rhoc, seed_distance, outlier_distance, self.NeighbourWeight, angle_scale)
-        sources["timed"] = any(part % rules.SPACES == rules.SPACETIME for part, _ in parts.values())
-        sources["save_as_hits"] = True
+        self._settings = settings = np.zeros(len(parts), SETTINGS)
+        settings["clue"] = make_settings(dc, rhoc, seed_distance, outlier_distance, self.NeighbourWeight, angle_scale)
+        settings["timed"] = any(part % rules.SPACES == rules.SPACETIME for part, _ in parts.values())
+        settings["save_as_hits"] = True
         encodings = []
         for number, name in enumerate(self.inputs):
             part, region = parts[name]
@@ -63,21 +57,11 @@ class _CLUE(_Fused):
             field = layer_field(
                 self.name, name, encodings[-1], self.LayerField, needed=part % rules.SPACES <= rules.ENDCAP
             )
-            sources[["part", "region", "layer_offset", "layer_width"]][number] = (part, region, *field)
+            settings[["part", "region", "layer_offset", "layer_width"]][number] = (part, region, *field)
         if all(encodings) and (common := cellid.common_encoding(encodings)):
             for name in filter(None, (getattr(self, key) for key in self.slots[:2])):
                 metadata.put(encoding_key(name), [common])
         self.log.debug("dc = %g mm, rhoc = %g GeV, outlier distance = %g mm", dc, rhoc, outlier_distance)
-
-    def make_settings(self) -> np.ndarray:
-        self._sources["with_tiles"] = address_of_clue(False)
-        return self._sources
-
-    def get_ready(self) -> None:
-        self.settings["with_tree"] = address_of_clue(True)
-
-    def explain(self, batch: Mapping[str, Collection]) -> None:
-        raise first_unusable(within_limit(batch, self.inputs), REAL_MEMBERS)
 
 
 class CLUEClustering(_CLUE):
@@ -130,7 +114,7 @@ class _CLUEInDepth(_CLUE):
         dc = self.CriticalDistance
         follower_distance = dc if self.FollowerDistance < 0 else self.FollowerDistance
         self._set_up(metadata, parts, dc, self.MinLocalDensity, follower_distance, angle_scale)
-        self._sources["save_as_hits"] = self.SaveClustersAsHits
+        self._settings["save_as_hits"] = self.SaveClustersAsHits
 
 
 class CLUEClustering3D(_CLUEInDepth):

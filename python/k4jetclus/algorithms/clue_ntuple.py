@@ -8,9 +8,10 @@ import numpy as np
 from k4jetclus.algorithms.base import Algorithm, Metadata
 from k4jetclus.algorithms.properties import Property, Reads
 from k4jetclus.edm.collection import Collection, local_indices, take
-from k4jetclus.edm.columns import Jagged, event_of_each, offsets_from
+from k4jetclus.edm.columns import Jagged, event_of_each
 from k4jetclus.edm.joining import join, locate, related
 from k4jetclus.errors import EventError, InputError
+from k4jetclus.ragged import offsets_from
 
 _HIT = "edm4hep::CalorimeterHit"
 _POINT = {"x": "position.x", "y": "position.y", "z": "position.z", "energy": "energy"}

@@ -95,21 +95,21 @@ def fill_clusters(
             as_hit["position.z"] = cluster["position.z"]
 
 
-@kernel
+@allocating
 def fill_showers(
     clusters: Array,
     cluster_ids: Array,
-    cluster_offsets: Input,
-    hit_ids: Input,
-    hit_offsets: Input,
+    cluster_offsets: Array,
+    hit_ids: Array,
+    first_hits: Array,
     labels: Array,
-    shower_offsets: Input,
+    shower_offsets: Array,
     showers: Array,
     member_ids: Array,
     shower_hit_offsets: Array,
     shower_hit_ids: Array,
 ) -> None:
-    """Fill the last four arrays. Every cluster is in a shower."""
+    """Fill the last four arrays. Every cluster is in a shower; its hits start in `hit_ids` at its `first_hits`."""
     edges, members = np.empty(len(showers) + 2, np.int32), np.empty(len(clusters), np.int32)
     shower_hit_offsets[0], scratch = 0, sorting_space(longest(cluster_offsets))
     for event in range(len(cluster_offsets) - 1):
@@ -126,8 +126,9 @@ def fill_showers(
             shower["clusters_begin"], shower["clusters_end"], shower["hits_begin"] = (edges[s], edges[s + 1], n_hits)
             for k in range(edges[s], edges[s + 1]):
                 member_ids[cluster_offsets[event] + k] = own_ids[members[k]]
-                for h in range(own[members[k]]["hits_begin"], own[members[k]]["hits_end"]):
-                    shower_hit_ids[shower_hit_offsets[event] + n_hits] = hit_ids[hit_offsets[event] + h]
+                first_hit = first_hits[cluster_offsets[event] + members[k]]
+                for h in range(np.int64(own[members[k]]["hits_end"] - own[members[k]]["hits_begin"])):
+                    shower_hit_ids[shower_hit_offsets[event] + n_hits] = hit_ids[first_hit + h]
                     n_hits += 1
             shower["hits_end"] = n_hits
         shower_hit_offsets[event + 1] = shower_hit_offsets[event] + n_hits

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from k4jetclus import cellid
 from k4jetclus.algorithms.base import Algorithm, Metadata
 from k4jetclus.algorithms.hit_input import (
     HIT,
@@ -18,7 +19,6 @@ from k4jetclus.algorithms.properties import Property, Reads, Writes
 from k4jetclus.calo.clue import check_length, check_weight
 from k4jetclus.calo.clue_rules import LARGEST
 from k4jetclus.calo.hits import locate_hit
-from k4jetclus.edm import cellid
 from k4jetclus.edm.collection import Collection, take
 from k4jetclus.edm.parameters import encoding_key
 from k4jetclus.errors import InputError

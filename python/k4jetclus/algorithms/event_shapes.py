@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from k4jetclus.algorithms.fused import FAULT, Piece, add_piece, give_up, id_of, new_pieces, place
+from k4jetclus.algorithms.fused import FAULT, Piece, Related, add_piece, give_up, id_of, new_pieces, place
 from k4jetclus.algorithms.jet_records import CELLS, JETS, LINKS, add_jets
 from k4jetclus.algorithms.particle_input import PARTICLE, _FusedOnParticles, are_usable, read_particles
 from k4jetclus.algorithms.properties import Property, Writes
@@ -25,7 +25,7 @@ _call_other_shapes = caller(NOTHING, *EVENTS, FLAG, whole("f8"), whole("f8", 2),
 
 @kernel
 def _step(
-    raw: Array, outputs: Array, kind: int, offsets: Array, records: Array, _source: Array, ids: Array
+    raw: Array, outputs: Array, kind: int, offsets: Array, records: Array, _source: Array, ids: Array, _: Related
 ) -> list[Piece]:
     own, n = viewed(raw, _SETTINGS)[0], len(offsets) - 1
     columns, offsets, ids, charges = read_particles(kind, offsets, records, ids, own["keep_neutrinos"])

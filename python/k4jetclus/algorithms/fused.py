@@ -1,7 +1,7 @@
 """Algorithms whose whole work is one kernel, the step. Gaudi calls it without Python (hosts/direct.py)."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,21 +14,27 @@ from k4jetclus.edm.schema import OBJECT_ID, TYPES, DataType, collection_id
 from k4jetclus.errors import InputError
 from k4jetclus.jit import Array, Input, allocating, brief_kernel, inline
 from k4jetclus.native import WHOLE, caller, types, viewed, whole
+from k4jetclus.ragged import offsets_from
 
 ID = OBJECT_ID.dtype
 #: A buffer of an output: its place, its offsets by event, and its bytes. What a step leaves out is empty.
 Piece = tuple[Any, Array, Array]
+#: One relation of the inputs, if the algorithm asks for it: where its ObjectIDs start, at input * events + event, and
+#: those ObjectIDs.
+Related = tuple[Array, Array]
 #: The arguments are the settings' bytes, the outputs' IDs and the number of the inputs' type; then, for the inputs
-#: joined, the offsets, the records' bytes, and each record's input and ObjectID.
+#: joined, the offsets, the records' bytes, and each record's input and ObjectID; then their Related.
 call_step = caller(
     types.List(types.Tuple((WHOLE, whole("i8"), whole("u1")))),
     *(whole("u1"), whole("i8"), WHOLE),
     *(whole("i8"), whole("u1"), whole("i4"), whole(ID)),
+    types.Tuple((whole("i8"), whole(ID))),
 )
 #: A place is an output's slot times this, plus the number of podio's buffer.
 BUFFERS = 16
 #: Why a step gives up: for a fault in an event, or because Python has something to do first.
 FAULT, NOT_READY = np.int64(-1), np.int64(-2)
+_UNRELATED = np.empty(0, np.int64), np.empty(0, ID)
 
 
 def place(slot: int, kind: DataType | None = None, name: str = "") -> np.int64:
@@ -75,6 +81,8 @@ class _Fused(Algorithm):
     step: Any
     #: The properties that name the outputs, by slot.
     slots: tuple[str, ...]
+    #: A relation to many, of the inputs, that the step follows.
+    relation = ""
 
     def make_settings(self) -> np.ndarray:
         """Records for the step. They may hold addresses, so they are made on first use, and stay in their process."""
@@ -103,13 +111,21 @@ class _Fused(Algorithm):
     def execute(self, batch: Mapping[str, Collection]) -> dict[str, Collection | Subset]:
         inputs = {name: batch[name] for name in self.inputs}
         kind, *joined = join_inputs(self.name, inputs)
-        arguments = self.output_ids, self.input_types.index(kind.name), *joined
+        arguments = self.output_ids, self.input_types.index(kind.name), *joined, self._related(inputs.values())
         while (pieces := type(self).step(self.settings.view(np.uint8), *arguments))[0][0] == NOT_READY:
             self.get_ready()
         if pieces[0][0] == FAULT:
-            self.explain(batch)
+            self.explain(inputs)
             raise AssertionError(f"{self.name} has met a fault that it cannot name")
         return self._collections_from({place: (offsets, values) for place, offsets, values in pieces}, joined[0])
+
+    def _related(self, inputs: Iterable[Collection]) -> Related:
+        if not self.relation:
+            return _UNRELATED
+        lists = [each.get_list(self.relation) for each in inputs]
+        before = offsets_from([len(each.values) for each in lists])
+        starts = [each.offsets[:-1] + first for each, first in zip(lists, before, strict=False)]
+        return np.concatenate(starts), np.concatenate([each.values.view(np.int64) for each in lists]).view(ID)
 
     def _collections_from(self, pieces: dict[int, Any], offsets: np.ndarray) -> dict[str, Collection | Subset]:
         def take(place: int, dtype: np.dtype) -> Jagged:

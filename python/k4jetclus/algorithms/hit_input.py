@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from k4jetclus import cellid
 from k4jetclus.algorithms.base import Algorithm, Metadata
 from k4jetclus.algorithms.properties import Property
 from k4jetclus.calo.clue_rules import LARGEST
 from k4jetclus.calo.hits import MOST_HITS, Fault, check_size, locate_hit
 from k4jetclus.calo.readout import ALLEGRO, SIGMA, load_readout
 from k4jetclus.checks import check_positive
-from k4jetclus.edm import cellid
 from k4jetclus.edm.collection import Collection
 from k4jetclus.edm.parameters import encoding_key
 from k4jetclus.edm.schema import TYPES

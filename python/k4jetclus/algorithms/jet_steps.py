@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from k4jetclus.algorithms.fused import FAULT, NOT_READY, Piece, add_piece, give_up, new_pieces, subset_place
+from k4jetclus.algorithms.fused import FAULT, NOT_READY, Piece, Related, add_piece, give_up, new_pieces, subset_place
 from k4jetclus.algorithms.jet_records import add_jets, add_particle_ids
 from k4jetclus.algorithms.particle_input import ARE_PARTICLES, are_usable, read_particles
 from k4jetclus.jets.engine import STEP
@@ -62,7 +62,7 @@ def _store(
 
 @kernel
 def clustering_step(
-    raw: Array, outputs: Array, kind: int, offsets: Array, records: Array, _source: Array, ids: Array
+    raw: Array, outputs: Array, kind: int, offsets: Array, records: Array, _source: Array, ids: Array, _: Related
 ) -> list[Piece]:
     settings, plan = viewed(raw, CLUSTERING), viewed(raw, PLAN)[:1]
     own, cuts = settings[0], plan[0]
@@ -85,7 +85,7 @@ def clustering_step(
 
 @kernel
 def optimal_step(
-    raw: Array, outputs: Array, kind: int, offsets: Array, records: Array, _source: Array, ids: Array
+    raw: Array, outputs: Array, kind: int, offsets: Array, records: Array, _source: Array, ids: Array, _: Related
 ) -> list[Piece]:
     settings = viewed(raw, OPTIMAL)
     own = settings[0]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from k4jetclus.algorithms.fused import FAULT, Piece, give_up, new_pieces
+from k4jetclus.algorithms.fused import FAULT, Piece, Related, give_up, new_pieces
 from k4jetclus.algorithms.jet_records import add_jets, add_particle_ids
 from k4jetclus.algorithms.particle_ids import PARTICLE_ID
 from k4jetclus.algorithms.particle_input import are_usable, read_particles
@@ -90,7 +90,7 @@ def _taken(column: Array, rows: Array) -> Array:
 
 @kernel
 def tagging_step(
-    raw: Array, outputs: Array, kind: int, offsets: Array, records: Array, _source: Array, ids: Array
+    raw: Array, outputs: Array, kind: int, offsets: Array, records: Array, _source: Array, ids: Array, _: Related
 ) -> list[Piece]:
     fat_jets, taggers = viewed(raw, CLUSTERING), viewed(raw[_START_SIZE:], TAGGER)
     keep_neutrinos = viewed(raw, START)[0]["keep_neutrinos"] != 0

@@ -11,7 +11,7 @@ from k4jetclus.calo import clue_cpu
 from k4jetclus.calo import clue_rules as rules
 from k4jetclus.calo.hits import HITS_WORTH_A_THREAD, as_type, check_size, unusable_hit
 from k4jetclus.errors import InputError, suggest
-from k4jetclus.jit import Array, Input, specialise
+from k4jetclus.jit import Array, Input, allocating, specialise
 from k4jetclus.native import FLAG, caller, read, whole
 from k4jetclus.parallel import map_events
 from k4jetclus.ragged import Rows, flatten
@@ -25,6 +25,7 @@ GEOMETRIES = {
 }
 #: About the radius of a calorimeter at a Higgs factory, in mm.
 ANGLE_SCALE = 2000.0
+_RHO, _DELTA, _STATUS, _LABEL = map(np.dtype, rules.RESULT_TYPES)
 _NO_LINKS = np.empty((0, 2), np.int32)
 
 
@@ -123,6 +124,19 @@ def finish_crowded(
         if counts[i] == clue_cpu.CROWDED:
             own, count = offsets[i : i + 2], counts[i : i + 1]
             call_clue(with_tree, (x, y, z, time, energy, layer, part, own, settings, *results, count))
+
+
+@allocating
+def cluster_in_step(
+    points: tuple[Array, ...], offsets: Array, settings: Array, with_tiles: int, with_tree: int
+) -> tuple[tuple[Array, ...], Array]:
+    """As run_clue, given addresses. If `with_tree` is 0, the count of a crowded event stays CROWDED."""
+    n, counts = len(points[0]), np.empty(len(offsets) - 1, np.int32)
+    columns = np.empty(n, _RHO), np.empty(n, _DELTA), np.empty(n, _STATUS), np.empty(n, _LABEL)
+    events, results = (*points, offsets, settings), (*columns, np.empty((0, 2), np.int32))
+    if call_clue(with_tiles, (*events, *results, counts)) and with_tree:
+        finish_crowded(*events, results, counts, with_tree)
+    return columns, counts
 
 
 def run_clue(

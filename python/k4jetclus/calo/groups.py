@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from k4jetclus.calo.hits import HITS_WORTH_A_THREAD
-from k4jetclus.edm.columns import offsets_from
 from k4jetclus.jit import Array, allocating
 from k4jetclus.parallel import map_events
+from k4jetclus.ragged import offsets_from
 
 #: One a cluster. Topological clusters leave the angles unset.
 SUMMARY = np.dtype([("energy", "f8"), ("theta", "f8"), ("phi", "f8"), ("n_hits", "i8")])

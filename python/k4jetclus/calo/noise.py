@@ -16,13 +16,12 @@ from k4jetclus.calo.readout import ALLEGRO, SIGMA, Readout, cell_id_of, gather_c
 from k4jetclus.calo.scratch import page_aligned
 from k4jetclus.calo.sorting import RADIX, sort_by_key
 from k4jetclus.checks import check_count, check_number
-from k4jetclus.edm.columns import offsets_from
 from k4jetclus.errors import InputError
 from k4jetclus.jit import Array, Input, brief_kernel, helper, inline, kernel
 from k4jetclus.kinematics import longest
 from k4jetclus.lanes import f32, from_bits, i64, item, put, to_bits, where
 from k4jetclus.parallel import map_events
-from k4jetclus.ragged import Rows
+from k4jetclus.ragged import Rows, offsets_from
 
 PREFILTER = 2.0
 #: Of one call or batch. They take 32 bytes each, and several times that in a job.

@@ -15,8 +15,8 @@ import yaml
 
 from k4jetclus.calo.clue_rules import LARGEST
 from k4jetclus.calo.hits import MOST_HITS, Fault, as_type, check_size, locate_hit, unusable_hit
+from k4jetclus.cellid import parse_encoding
 from k4jetclus.checks import check_count, check_number, check_positive
-from k4jetclus.edm.cellid import parse_encoding
 from k4jetclus.errors import InputError, naming, suggest
 from k4jetclus.jit import Array, Input, brief_kernel, inline
 from k4jetclus.lanes import i64

@@ -8,24 +8,17 @@ import math
 import numpy as np
 
 from k4jetclus.calo import clue_rules as rules
-from k4jetclus.calo.clue import Hits, constant, make_settings, run_clue
-from k4jetclus.jit import Array, Input, brief_kernel
-from k4jetclus.lanes import f64
+from k4jetclus.calo.clue import cluster_in_step, make_settings
+from k4jetclus.jit import Array, allocating, inline
+from k4jetclus.lanes import f32, f64
 
 
-@brief_kernel
-def _normalise(x: Input, y: Input, z: Input, units: Array) -> None:
-    for i in range(len(x)):
-        length = math.sqrt(f64(x[i]) ** 2 + f64(y[i]) ** 2 + f64(z[i]) ** 2)
-        scale = 1 / length if length != 0 else 0.0
-        units[0, i], units[1, i], units[2, i] = x[i] * scale, y[i] * scale, z[i] * scale
-
-
-def unit_vectors(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
-    """As three rows. A point at the origin stays there."""
-    units = np.empty((3, len(x)), np.float32)
-    _normalise(x, y, z, units)
-    return units
+@inline
+def unit_vector(x: float, y: float, z: float) -> tuple[float, float, float]:
+    """In single precision. A point at the origin stays there."""
+    length = math.sqrt(f64(x) ** 2 + f64(y) ** 2 + f64(z) ** 2)
+    scale = 1 / length if length != 0 else 0.0
+    return f32(x * scale), f32(y * scale), f32(z * scale)
 
 
 def shower_settings(core_angle: float, separation_angle: float, link_angle: float, seed_energy: float) -> np.ndarray:
@@ -33,12 +26,15 @@ def shower_settings(core_angle: float, separation_angle: float, link_angle: floa
     return make_settings(core, seed_energy, separation, link, kernel=1.0, keep_isolated=True)
 
 
+@allocating
 def link_showers(
-    units: np.ndarray, energy: np.ndarray, offsets: np.ndarray, settings: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each cluster's shower, and each event's number of showers. No cluster is left out."""
-    n = len(energy)
-    parts = constant(rules.CARTESIAN, np.int32, n)
-    points = Hits(units[0], units[1], units[2], constant(0, np.float32, n), energy, parts, parts)
-    result, counts = run_clue(points, offsets, settings)
-    return result.cluster, counts
+    clusters: tuple[Array, Array, Array, Array], offsets: Array, settings: Array, with_tiles: int, with_tree: int
+) -> tuple[Array, Array]:
+    """From x, y, z and energy: each cluster's shower, and each event's count as CLUE gives it. None is left out."""
+    x, y, z, energy = clusters
+    table, parts = np.zeros((4, len(x)), np.float32), np.empty(len(x), np.int32)
+    for i in range(len(x)):
+        (table[0, i], table[1, i], table[2, i]), parts[i] = unit_vector(x[i], y[i], z[i]), rules.CARTESIAN
+    points = table[0], table[1], table[2], table[3], energy, parts, parts
+    columns, counts = cluster_in_step(points, offsets, settings, with_tiles, with_tree)
+    return columns[3], counts

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from k4jetclus.ragged import offsets_from
+
 
 class Jagged(NamedTuple):
     """List i is values[offsets[i] : offsets[i + 1]]. The offsets are int64 and start at 0."""
@@ -21,14 +23,6 @@ class Text(Jagged):
 
 #: A dict is a list of records, with one column a member.
 Column = np.ndarray | Jagged | dict[str, Any]
-
-
-def offsets_from(counts: Sequence[int] | np.ndarray) -> np.ndarray:
-    if len(counts) == 1:
-        return np.array((0, counts[0]), np.int64)
-    offsets = np.zeros(len(counts) + 1, np.int64)
-    np.cumsum(counts, out=offsets[1:])
-    return offsets
 
 
 def event_of_each(offsets: np.ndarray) -> np.ndarray:

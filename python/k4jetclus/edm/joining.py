@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from k4jetclus.edm.collection import Collection, Subset, local_indices, take
-from k4jetclus.edm.columns import Jagged, event_of_each, offsets_from
+from k4jetclus.edm.columns import Jagged, event_of_each
 from k4jetclus.edm.schema import OBJECT_ID
 from k4jetclus.errors import EventError
 from k4jetclus.jit import Array, Input, brief_kernel
+from k4jetclus.ragged import offsets_from
 
 
 class Joined(NamedTuple):

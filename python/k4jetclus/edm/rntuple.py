@@ -14,8 +14,9 @@ import numpy as np
 import xxhash
 
 from k4jetclus.edm import parameters
-from k4jetclus.edm.columns import Column, Jagged, Text, offsets_from, to_python
+from k4jetclus.edm.columns import Column, Jagged, Text, to_python
 from k4jetclus.edm.table import RecentBlocks, Vector, concatenate
+from k4jetclus.ragged import offsets_from
 
 _COLLECTION, _RECORD = 1, 2
 #: (storage cluster, first element, end) for each cluster that a range touches.

@@ -6,9 +6,10 @@ from typing import Any
 import awkward as ak
 import numpy as np
 
-from k4jetclus.edm.columns import Jagged, offsets_from
+from k4jetclus.edm.columns import Jagged
 from k4jetclus.edm.layouts import column_layout
 from k4jetclus.edm.writing import RootFile
+from k4jetclus.ragged import offsets_from
 
 #: Each tree's branches, over a batch of events.
 Tables = dict[str, dict[str, Jagged]]

@@ -9,9 +9,10 @@ import numpy as np
 import uproot
 
 from k4jetclus.edm import parameters
-from k4jetclus.edm.columns import Column, Jagged, Text, from_python, offsets_from
+from k4jetclus.edm.columns import Column, Jagged, Text, from_python
 from k4jetclus.edm.schema import PRIMITIVES
 from k4jetclus.edm.table import RecentBlocks, Vector, concatenate
+from k4jetclus.ragged import offsets_from
 
 # Types are taken from the branches themselves. uproot would first parse the file's streamers, which takes longer
 # than reading a small file, and would not recognise the strings in some files' vectors of tuples.

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from k4jetclus.edm.collection import Collection, local_indices
-from k4jetclus.edm.columns import Jagged, offsets_from
+from k4jetclus.edm.columns import Jagged
 from k4jetclus.errors import InputError, require
 from k4jetclus.generators.records import Record, to_collections
+from k4jetclus.ragged import offsets_from
 
 _BATCH = 500
 

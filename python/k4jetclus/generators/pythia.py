@@ -10,10 +10,11 @@ import numpy as np
 from k4jetclus.checks import check_count
 from k4jetclus.constants import NEUTRINOS
 from k4jetclus.edm.collection import Collection, local_indices
-from k4jetclus.edm.columns import Jagged, event_of_each, offsets_from
+from k4jetclus.edm.columns import Jagged, event_of_each
 from k4jetclus.errors import InputError, require, suggest
 from k4jetclus.generators.records import Record, charges, to_collections, visible
 from k4jetclus.momenta import FIELDS
+from k4jetclus.ragged import offsets_from
 
 _LEPTONS = ("Beams:idA = 11", "Beams:idB = -11", "PDF:lepton = off")
 _PROTONS = ("Beams:eCM = 14000", "PhaseSpace:pTHatMin = 450")

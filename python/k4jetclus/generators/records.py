@@ -7,9 +7,10 @@ import numpy as np
 
 from k4jetclus.constants import LIGHT_SPEED, NEUTRINOS
 from k4jetclus.edm.collection import Collection, make_ids
-from k4jetclus.edm.columns import Jagged, event_of_each, offsets_from
+from k4jetclus.edm.columns import Jagged, event_of_each
 from k4jetclus.edm.schema import TYPES, collection_id
 from k4jetclus.errors import require
+from k4jetclus.ragged import offsets_from
 
 HEADER, MC_PARTICLE = TYPES["edm4hep::EventHeader"], TYPES["edm4hep::MCParticle"]
 PARTICLE = TYPES["edm4hep::ReconstructedParticle"]

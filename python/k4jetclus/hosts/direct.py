@@ -1,6 +1,6 @@
 """What the Gaudi bridge calls for an event of a fused algorithm: compiled code, without Python or its lock.
 
-It takes only events that are in order. The bridge hands any other to hosts/gaudi.py, which names the fault.
+It declines an event with a fault, and one that needs a subset's relations. The bridge hands those to hosts/gaudi.py.
 """
 
 import functools
@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from k4jetclus.algorithms.fused import BUFFERS, ID, _Fused, call_step, numbered
+from k4jetclus.algorithms.fused import BUFFERS, ID, Related, _Fused, call_step, numbered, place
 from k4jetclus.edm.schema import TYPES
 from k4jetclus.jit import Array, allocating, c_function
 from k4jetclus.native import call_c, memory_at, viewed
 
 #: The bridge's Stored: a collection's records or, for a subset, its ObjectIDs. `kind` is -1 for a type not read.
-_STORED = np.dtype([(name, "i8") for name in ("address", "size", "id", "kind", "is_subset")])
+#: `related` is the address of the relation that the algorithm follows.
+_STORED = np.dtype([(name, "i8") for name in ("address", "size", "id", "kind", "is_subset", "related", "related_size")])
 _CALL = np.dtype(
-    [(name, "i8") for name in ("step", "inputs", "settings", "settings_size", "ids", "ids_size", "widths")]
+    [(name, "i8") for name in ("step", "inputs", "settings", "settings_size", "ids", "ids_size", "widths", "follows")]
 )
 _CALL_SIZE, _STORED_SIZE, _ID_SIZE = _CALL.itemsize, _STORED.itemsize, ID.itemsize
 
@@ -45,7 +46,8 @@ def _gather(stored: Array, inputs: int, width: int, records: Array, source: Arra
             begin, found = each["index"] * width, False
             for parent in stored:
                 if parent["id"] == each["collectionID"] and parent["kind"] == own["kind"] and not parent["is_subset"]:
-                    if found := 0 <= begin < parent["size"]:
+                    found = 0 <= begin < parent["size"]
+                    if found:
                         _copy(memory_at(parent["address"], parent["size"]), begin, records, row * width, width)
                     break
             if not found:
@@ -53,6 +55,18 @@ def _gather(stored: Array, inputs: int, width: int, records: Array, source: Arra
             source[row], ids[row] = number, each
             row += 1
     return True
+
+
+@allocating
+def _related(stored: Array) -> Related:
+    starts = np.zeros(len(stored) + 1, np.int64)
+    for number, own in enumerate(stored):
+        starts[number + 1] = starts[number] + own["related_size"] // _ID_SIZE
+    ids = np.empty(starts[-1] * _ID_SIZE, np.uint8)
+    for number, own in enumerate(stored):
+        size = own["related_size"]
+        _copy(memory_at(own["related"], size), np.int64(0), ids, starts[number] * _ID_SIZE, size)
+    return starts, viewed(ids, ID)
 
 
 def _run(call_address: int, stored_address: int, n_stored: int, receive: int, receiver: int) -> int:
@@ -64,7 +78,7 @@ def _run(call_address: int, stored_address: int, n_stored: int, receive: int, re
         return 0
     width = viewed(memory_at(call["widths"] + 8 * first["kind"], 8), np.int64)[0]
     for own in stored[: call["inputs"]]:
-        if own["kind"] != first["kind"]:
+        if own["kind"] != first["kind"] or (call["follows"] and own["is_subset"]):
             return 0
         offsets[1] += own["size"] // (_ID_SIZE if own["is_subset"] else width)
     source = np.zeros(offsets[1], np.int32)
@@ -77,11 +91,12 @@ def _run(call_address: int, stored_address: int, n_stored: int, receive: int, re
 
     settings = memory_at(call["settings"], call["settings_size"])
     outputs = viewed(memory_at(call["ids"], call["ids_size"]), np.int64)
-    pieces = call_step(call["step"], (settings, outputs, first["kind"], offsets, records, source, ids))
+    related = _related(stored[: call["inputs"] * call["follows"]])
+    pieces = call_step(call["step"], (settings, outputs, first["kind"], offsets, records, source, ids, related))
     if pieces[0][0] < 0:
         return 0
-    for place, _, values in pieces:
-        call_c(receive, (receiver, place // BUFFERS, place % BUFFERS, values.ctypes.data, len(values)))
+    for at, _, values in pieces:
+        call_c(receive, (receiver, at // BUFFERS, at % BUFFERS, values.ctypes.data, len(values)))
     return 1
 
 
@@ -101,12 +116,14 @@ class DirectCall:
         )
         step = call_step.address_of(type(algorithm).step), len(algorithm.inputs)
         memory = settings.ctypes.data, settings.nbytes, ids.ctypes.data, ids.nbytes, widths.ctypes.data
-        self._call = np.array([(*step, *memory)], _CALL)
+        self._call = np.array([(*step, *memory, bool(algorithm.relation))], _CALL)
         outputs, names = list(algorithm.outputs), [getattr(algorithm, key) for key in algorithm.slots]
-        #: For the bridge: the function, its first argument, the types that it reads, and each slot's output or -1.
+        #: For the bridge: the function, its first argument, the types that it reads, each slot's output or -1, and
+        #: the buffer of the relation that it follows, or 0.
         self.description = (
             _compiled_run().address,
             self._call.ctypes.data,
             algorithm.input_types,
             [outputs.index(name) if name else -1 for name in names],
+            int(place(0, TYPES[algorithm.input_types[0]], algorithm.relation)) if algorithm.relation else 0,
         )

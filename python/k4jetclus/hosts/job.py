@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from k4jetclus.algorithms.base import Algorithm
-from k4jetclus.edm.cellid import parse_encoding
+from k4jetclus.cellid import parse_encoding
 from k4jetclus.edm.collection import Collection, Subset
 from k4jetclus.edm.joining import resolve
 from k4jetclus.edm.keep_drop import KeepDrop

@@ -3,10 +3,10 @@
 import numpy as np
 
 from k4jetclus.edm.collection import Collection, Subset, local_indices
-from k4jetclus.edm.columns import offsets_from
 from k4jetclus.edm.joining import resolve
 from k4jetclus.edm.reading import InputFile
 from k4jetclus.errors import InputError
+from k4jetclus.ragged import offsets_from
 
 #: What leads from a jet down to its hits, and the most steps that it takes. The limit also ends circles.
 _DOWNWARDS, _MOST_STEPS = ("particles", "clusters", "hits"), 6

@@ -11,11 +11,11 @@ import awkward as ak
 import numpy as np
 from tqdm import tqdm
 
+from k4jetclus import cellid
 from k4jetclus.algorithms.hit_input import HIT, encoding_of, fault_in, layer_field
 from k4jetclus.calo.clue import check_length, check_weight
 from k4jetclus.calo.scan import scan_clue
 from k4jetclus.checks import check_count
-from k4jetclus.edm import cellid
 from k4jetclus.edm.arrays import read
 from k4jetclus.edm.reading import InputFile
 from k4jetclus.errors import EventError, InputError, require
