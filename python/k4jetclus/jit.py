@@ -9,19 +9,21 @@ every processor.
 
 import contextlib
 import functools
+import gc
 import hashlib
 import inspect
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Annotated, Any
 
 import numba
 import numpy as np
-from numba.core import caching
+from numba.core import caching, codegen
 from numba.core.ccallback import CFunc
+from numba.core.compiler import Compiler
 from numba.core.runtime import rtsys
 
 from k4jetclus import shipped
@@ -83,11 +85,43 @@ class _Cache(caching.FunctionCache):
             return self._load_overload(signature, context)
 
 
+class _LinkedOnly(codegen.JITCodeLibrary):
+    """numba would optimise a helper and make its machine code, and then again within each of its callers."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized, self._codegen = True, SimpleNamespace(set_env=lambda *_: None)
+
+    def get_pointer_to_function(self, _name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+
+class _HelperCompiler(Compiler):
+    def __init__(self, typing: Any, target: Any, _library: Any, *others: Any) -> None:
+        super().__init__(typing, target, _LinkedOnly(target.codegen(), "helper"), *others)
+
+
+_ONLY_FOR_KERNELS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": _HelperCompiler}
+
+
 def _signature(function: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(
         numba.typeof(value).copy(layout="A", readonly=True) if p.annotation is Input else numba.typeof(value)
         for value, p in zip(arguments, inspect.signature(function).parameters.values(), strict=True)
     )
+
+
+@contextlib.contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Its searches through numba's many small objects would add a fifth to a compilation."""
+    with contextlib.ExitStack() as stack:
+        if gc.isenabled():
+            gc.disable()
+            stack.callback(gc.enable)
+        yield
 
 
 def _keep_on_disk(compiler: Any, function: Callable[..., Any]) -> None:
@@ -107,7 +141,8 @@ def kernel(function: Callable[..., Any], nogil: bool = True, cache: bool = True)
             if not ready:
                 if cache:
                     _keep_on_disk(dispatcher, function)
-                dispatcher.compile(signature)
+                with _without_garbage_collection():
+                    dispatcher.compile(signature)
                 dispatcher.disable_compile()
                 ready = True
         return dispatcher.overloads[signature]
@@ -148,15 +183,14 @@ def brief_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def helper(function: Callable[..., Any], inline: bool = False) -> Callable[..., Any]:
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    dispatcher = numba.njit(error_model="numpy", forceinline=inline, **options)(function)
+    dispatcher = numba.njit(error_model="numpy", forceinline=inline, _nrt=False, **_ONLY_FOR_KERNELS)(function)
     dispatcher.redecorate = functools.partial(helper, inline=inline)
     return dispatcher
 
 
 def allocating(function: Callable[..., Any]) -> Callable[..., Any]:
     """A function for kernels to call that may allocate and return arrays."""
-    return numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+    return numba.njit(error_model="numpy", **_ONLY_FOR_KERNELS)(function)
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
