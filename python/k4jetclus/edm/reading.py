@@ -53,6 +53,8 @@ def open_root_file(path: str) -> Any:
     with _explaining(path, "not a ROOT file that can be opened"):
         file = uproot.ReadOnlyFile(path, array_cache=None, **({} if remote else {"handler": LocalSource}))
         size = file.source.num_bytes
+    # uproot tidies a class's name again for each branch of a TTree, which is a third of the time to open one.
+    file.class_named = functools.cache(file.class_named)
     if size < file.fEND:
         file.close()
         raise InputError(f"{path}: truncated, {size} of {file.fEND} bytes")
