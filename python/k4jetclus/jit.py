@@ -2,9 +2,8 @@
 
 A `kernel` is called from Python. It is compiled on first use, for one signature, runs without the GIL and is
 cached on disk. Another kernel may call it too, and then holds a copy of it (native.py has a way without one).
-A `helper` is called from compiled code only. It does no reference counting, so passing arrays
-to it is free, but it must neither allocate nor return one. Neither uses fast-math, so results are the same on
-every processor.
+A `helper` is called from compiled code only. It does no reference counting, so passing arrays to it is free, but it
+must neither allocate nor return one. Neither uses fast-math, so results are the same on every processor.
 """
 
 import contextlib

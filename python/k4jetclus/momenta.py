@@ -1,5 +1,7 @@
 """Particles in any of the forms that users hold them in, as columns of px, py, pz and E."""
 
+import functools
+import operator
 import sys
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
@@ -85,10 +87,12 @@ def _from_awkward(particles: Any) -> Momenta:
         found.append(rows)
         return columns["particles"].astype(np.float64, copy=False)
 
+    def member(name: str) -> np.ndarray:
+        # The array's own indexing takes as long as clustering ten events.
+        return flat(ak.Array(functools.reduce(operator.getitem, name.split("."), particles.layout)))
+
     if particles.fields:
-        return Momenta(
-            _from_fields(names + particles.fields, lambda name: flat(particles[tuple(name.split("."))])), found[0]
-        )
+        return Momenta(_from_fields(names + particles.fields, member), found[0])
     if particles.ndim == 2 and not ak.count(particles):  # events without particles have no type
         return Momenta((flat(particles),) * 4, found[0])
     if particles.ndim not in (2, 3) or ak.any(ak.num(particles, axis=-1) != 4):

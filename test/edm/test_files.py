@@ -145,8 +145,8 @@ def test_a_flipped_bit_in_our_own_file_never_changes_the_data_silently(seed):
         assert contents("copy.root") == contents(SAMPLE)
 
 
-@pytest.mark.parametrize("host", ["runner", "gaudi"])
-def test_files_of_the_first_release_open_whole(host):
+@pytest.mark.parametrize("host", ["runner", "runner_split", "gaudi"])
+def test_files_of_earlier_releases_open_whole(host):
     path = DATA / f"written_by_{host}.root"
     stored = contents(path)
     assert stored == contents(copy_file(path, "copy.root"))

@@ -10,6 +10,8 @@ from k4jetclus.edm.schema import Element, Struct
 
 #: The parameter in which a record carries its C++ type.
 CPP_TYPE = "__cpp_type__"
+#: Set on the outermost record of an RNTuple whose numbers are stored split.
+SPLIT_COLUMNS = "__split_columns__"
 
 
 def as_lists(offsets: np.ndarray, content: Any, **parameters: str) -> Any:

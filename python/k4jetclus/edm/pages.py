@@ -12,6 +12,10 @@ import uproot
 import xxhash
 from uproot.writing import _cascadentuple as records
 
+import k4jetclus.edm.header_hooks  # noqa: F401
+from k4jetclus.edm.layouts import SPLIT_COLUMNS
+from k4jetclus.edm.splitting import SPLIT, split
+
 COMPRESSION = uproot.ZSTD(1)
 _CHECKSUM_BYTES = 8
 
@@ -40,11 +44,16 @@ def _columns(layout: Any, length: int) -> Iterator[np.ndarray]:
         yield from _columns(layout.content, int(offsets[-1]))
 
 
+def _encode(column: np.ndarray) -> np.ndarray:
+    if column.dtype == bool:
+        return np.packbits(column, bitorder="little")
+    return split(column) if column.dtype in SPLIT else np.ascontiguousarray(column).view(np.uint8)
+
+
 def compress(layout: Any) -> Pages:
     sizes, pieces = [], []
     for column in _columns(layout, layout.length):
-        raw = np.packbits(column, bitorder="little") if column.dtype == bool else np.ascontiguousarray(column)
-        stored = uproot.compression.compress(raw.view(np.uint8), COMPRESSION)
+        stored = uproot.compression.compress(_encode(column), COMPRESSION)
         sizes.append((len(column), len(stored)))
         if len(column):
             pieces += [stored, xxhash.xxh3_64_intdigest(stored).to_bytes(_CHECKSUM_BYTES, "little")]
@@ -53,6 +62,7 @@ def compress(layout: Any) -> Pages:
 
 class PageWriter:
     def __init__(self, file: Any, name: str, form: Any) -> None:
+        form = form.copy(parameters={SPLIT_COLUMNS: True})
         self._ntuple, self._sink = file.mkrntuple(name, form)._cascading, file.file.sink
         self._entries, self._elements = 0, [0] * len(self._ntuple._header._column_keys)
 

@@ -78,8 +78,14 @@ class RNTupleTable:
             stored = self._ntuple.file.source.chunk(begin, begin + size + 8).raw_data
             if xxhash.xxh3_64_intdigest(stored[:size]) != int.from_bytes(stored[size:], "little"):
                 raise OSError("a page does not match its checksum")
-        values = np.empty(page.num_elements, form.dtype)
-        self._ntuple.read_page(values, cluster, column, number, form)
+        if form.split:  # in one pass, where uproot takes three
+            n, width = page.num_elements, form.dtype.itemsize
+            chunk, cursor = self._ntuple.read_locator(page.locator, n * width)
+            planes = cursor.array(chunk, n * width, np.dtype(np.uint8), {}).reshape(width, n)
+            values = np.stack(planes, axis=1).view(form.dtype).ravel()
+        else:
+            values = np.empty(page.num_elements, form.dtype)
+            self._ntuple.read_page(values, cluster, column, number, form)
         self._ntuple.post_process(values, form)
         return values
 

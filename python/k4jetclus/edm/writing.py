@@ -10,7 +10,6 @@ import awkward as ak
 import numpy as np
 import uproot
 
-import k4jetclus.edm.type_names  # noqa: F401
 from k4jetclus.edm.collection import Collection, Subset
 from k4jetclus.edm.columns import Column, from_python
 from k4jetclus.edm.layouts import CPP_TYPE, as_lists, column_layout, record_layout
