@@ -21,6 +21,14 @@ _NONE = np.empty(0)
 Columns = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
+class RecordArray(np.recarray):
+    """A new one is of RECORD, and skips the slow check that numpy makes of its type."""
+
+    def __array_finalize__(self, source: Any) -> None:
+        if source is not None:
+            super().__array_finalize__(source)
+
+
 class Momenta(NamedTuple):
     columns: Columns
     rows: Rows
@@ -102,7 +110,7 @@ def _from_awkward(particles: Any) -> Momenta:
 
 
 def _from_numpy(particles: Any) -> Momenta:
-    if type(particles) is np.recarray and particles.dtype is RECORD and particles.strides == (RECORD.itemsize,):
+    if type(particles) is RecordArray and particles.dtype is RECORD and particles.strides == (RECORD.itemsize,):
         particles = np.ndarray((len(particles), 4), DOUBLE, particles)  # our own jets; field by field is slow
     if type(particles) is np.ndarray and particles.dtype is DOUBLE and particles.shape[1:] == (4,):
         return Momenta(tuple(particles.T), Rows(np.array((0, len(particles))), False))
@@ -167,7 +175,7 @@ def check_size(momenta: Momenta, limit: int, what: str, unit: str = "particles")
 def as_records(p4: np.ndarray, rows: Rows) -> Any:
     """Rows of px, py, pz, E as records: a numpy record array for one event, an awkward array for many."""
     if not rows.many:
-        return np.ndarray.__new__(np.recarray, len(p4), RECORD, p4)
+        return np.ndarray.__new__(RecordArray, len(p4), RECORD, p4)
     import awkward as ak
 
     contents = [ak.contents.NumpyArray(column) for column in p4.T.copy()]

@@ -14,7 +14,7 @@ from k4jetclus.jets.one_event import PER_EVENT, PER_PARTICLE, cluster_one, label
 from k4jetclus.jets.plan import SMALLEST_CUT
 from k4jetclus.jets.results import Jets
 from k4jetclus.jets.sequences import Cut, Sequence, make_cut, make_plan, make_sequence
-from k4jetclus.momenta import DOUBLE, RECORD, Momenta, as_momenta
+from k4jetclus.momenta import DOUBLE, RECORD, Momenta, RecordArray, as_momenta
 from k4jetclus.ragged import Rows
 
 
@@ -174,7 +174,7 @@ def cluster_jets(
             results = np.empty(PER_PARTICLE * len(doubles) + PER_EVENT)
             if (count := cluster_one(doubles, prepared[0], results)) >= 0:
                 one = _new_object(_OfOneEvent)
-                one._packed, one.jets = (doubles, results, prepared), _new_array(np.recarray, count, RECORD, results)
+                one._packed, one.jets = (doubles, results, prepared), _new_array(RecordArray, count, RECORD, results)
                 return one
     definition = define(algorithm, parameters)
     cut = make_cut(definition, njets, ycut, dcut)
