@@ -53,7 +53,7 @@ def test_ordered_in_angle_on_both_sides_of_each_transition(algorithm, plain, mea
                 assert_same(ours.at(ycut=ycut), expected)
         three = ranges[ranges.njets == 3] if 3 in ranges.njets else ranges[ranges.njets > 3]
         assert_same(ours.at(njets=3), plain(event, measure, three.ycut[0] * 0.999999 * q2))
-        assert ours.ymerge(2) == ranges.ycut[ranges.njets > 2][0]
+        assert all(ours.ymerge(n) == ranges.ycut[ranges.njets > n][0] for n in range(1, ranges.njets.max()))
 
 
 @pytest.mark.parametrize(("precluster", "reassign"), [(True, True), (True, False), (False, True)])

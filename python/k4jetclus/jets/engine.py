@@ -453,6 +453,36 @@ def cluster_events(
         cluster_event((px[own], py[own], pz[own], energy[own]), settings[0], per_q2[i], ycut[i], scratch, steps[own])
 
 
+@helper
+def _resume(
+    event: Event, settings: Any, per_q2: float, ycut: float, done: int, spare: Any, scratch: Any, steps: Array
+) -> None:
+    """As cluster_event, if its first `done` steps are those in `steps`. Exact ties may fall otherwise."""
+    (p4, table, numbers), n = spare, len(event[0])
+    for k in range(n + done):
+        put(numbers, k, k)
+    for k in range(n):
+        set_row(p4, k, particle(event, k))
+    for step in range(done):
+        first, second = steps[step]["first"], steps[step]["second"]
+        put(numbers, first, NONE)
+        put(numbers, n + step if second == NONE else second, NONE)
+        if second != NONE:
+            set_row(p4, n + step, recombine(get_row(p4, first), get_row(p4, second), settings["scheme"]))
+    left = 0
+    for k in range(n + done):
+        if item(numbers, k) != NONE:
+            table[0, left], table[1, left], table[2, left], table[3, left] = get_row(p4, k)
+            numbers[left], left = k, left + 1
+    for k in range(left):
+        put(numbers, left + k, n + done + k)
+    rest = table[0, :left], table[1, :left], table[2, :left], table[3, :left]
+    cluster_event(rest, settings, per_q2, ycut, scratch, steps[done:])
+    for record in steps[done:n]:
+        record["first"] = NONE if record["first"] == NONE else item(numbers, record["first"])
+        record["second"] = NONE if record["second"] == NONE else item(numbers, record["second"])
+
+
 @kernel
 def walk_cuts(
     px: Input,
@@ -469,20 +499,26 @@ def walk_cuts(
     """For the orderings in angle: the ranges of ycut that give the same jets, from the top down.
 
     A run gives the same jets for any cut above the largest y that it accepted, so that y is the next cut to try.
+    The run with that cut is the same up to the step that had it.
     Returns each event's number of ranges, then their upper edges and numbers of jets. A walk ends at `njets`,
     and at a larger count unless it is after `exactly` that many and still above `floor`.
     """
-    scratch, steps = make_scratch(longest(offsets)), np.empty(longest(offsets), STEP)
+    most = longest(offsets)
+    scratch, steps = make_scratch(most), np.empty(most, STEP)
+    spare = np.empty(8 * most), np.empty((4, most)), np.empty(2 * most, np.int64)
     lengths, edges, counts = np.zeros(len(offsets) - 1, np.int64), [0.0][:0], [0][:0]
     for i in range(len(offsets) - 1):
         own = slice(offsets[i], offsets[i + 1])
-        event, n, ycut = (px[own], py[own], pz[own], energy[own]), offsets[i + 1] - offsets[i], np.inf
+        event, n, ycut, same = (px[own], py[own], pz[own], energy[own]), offsets[i + 1] - offsets[i], np.inf, 0
         while True:
-            cluster_event(event, settings[0], per_q2[i], ycut, scratch, steps)
+            # A cut that will be used again must give the same jets then, even where distances tie.
+            _resume(event, settings[0], per_q2[i], ycut, 0 if exactly else same, spare, scratch, steps)
             count, accepted = n, 0.0
-            for step in steps[:n]:
-                if step["second"] != NONE:
-                    count, accepted = count - 1, max(accepted, step["d"] * per_q2[i])
+            for k in range(n):
+                if steps[k]["second"] != NONE:
+                    count -= 1
+                    if steps[k]["d"] * per_q2[i] > accepted:
+                        accepted, same = steps[k]["d"] * per_q2[i], k
             lengths[i] += 1
             edges.append(ycut)
             counts.append(count)
