@@ -15,7 +15,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from k4jetclus.jets.engine import NONE
 from k4jetclus.jets.history import sort_jets
 from k4jetclus.jets.measures import NEVER, Point, describe_by_momentum, luclus_distance
-from k4jetclus.jit import Array, Input, helper, inline, kernel
+from k4jetclus.jit import Array, Input, allocating, helper, inline, kernel
 from k4jetclus.kinematics import P4, Event, add, get_row, length, longest, particle, set_row
 from k4jetclus.lanes import (
     WIDTH,
@@ -41,6 +41,10 @@ _CONVERGED = 1e-4
 _MOST_REFILLS = 3
 #: A particle stays where it is unless it gains more than this squared angle, which is just rounding.
 _COLLINEAR = 1e-24
+
+
+#: The numbers of clusters and of changed ones, and whether they are as start_clusters has left them.
+State = tuple[int, int, bool]
 
 
 class Work(NamedTuple):
@@ -277,15 +281,16 @@ def _precluster(radius: float, work: Work) -> int:
     return count
 
 
-@inline
-def _start(event: Event, njets: int, radius: float, work: Work) -> int:
-    """Returns the number of clusters, all of which are listed as changed."""
+@helper
+def start_clusters(event: Event, njets: int, radius: float, work: Work) -> tuple[int, bool]:
+    """Returns the number of clusters, all listed as changed, and whether fewer njets would start the same."""
     for i in range(work.n):
         _set(work.momenta, i, particle(event, i), work)
         _set(work.points, i, describe_by_momentum(particle(event, i), None)[0], work)
-    count = 0
+    count, tries, is_common = 0, 0, radius <= 1e-6
     while count < njets and work.n > njets + 2 and radius > 1e-6:
-        count, radius = _precluster(radius, work), radius * 0.8
+        count, radius, tries = _precluster(radius, work), radius * 0.8, tries + 1
+    is_common |= tries == 1 and count >= njets
     if count < njets:
         count = work.n
         for i in range(work.n):
@@ -311,25 +316,30 @@ def _start(event: Event, njets: int, radius: float, work: Work) -> int:
     store(work.label, work.n, fill(NONE))
     store(work.to_own, work.n, fill(0.0))
     store(work.to_other, work.n, fill(NEVER))
-    return count
+    return count, is_common
 
 
-@inline
-def _cluster(
-    event: Event, njets: int, per_q2: float, ycut: float, radius: float, reassign: bool, work: Work
-) -> tuple[int, float]:
-    """Returns the number of jets, which are in the first slots, and the distance of the closest two."""
-    count = n_changed = _start(event, njets, radius, work)
-    momentum, previous, refills, is_first = work.points[3 * work.stride :][: work.n].sum(), 0.0, 0, True
+@helper
+def iterate(
+    state: State, njets: int, per_q2: float, ycut: float, reassign: bool, pause: bool, work: Work
+) -> tuple[State, float]:
+    """Leaves the jets in the first slots, and also returns the distance of the closest two.
+
+    With `pause` it stops as soon as there are at most njets, before they settle. It can then go on to fewer.
+    """
+    count, n_changed, is_first = state
+    momentum, previous, refills, is_due = work.points[3 * work.stride :][: work.n].sum(), 0.0, 0, is_first
     while True:
-        if reassign or is_first:  # when those without a label get one
+        if is_due:  # the first time, those without a label get one
             for c in work.changed[:n_changed]:
                 put(work.is_changed, c, 0)
                 if reassign and item(work.members, c):
                     _measure_particles(c, work)
-            n_changed, is_first = _reassign(count, work), False
+            n_changed = _reassign(count, work)
             if n_changed:
                 count = _sum_changed(n_changed, count, work)
+        if pause and count <= njets:
+            return (count, n_changed, False), 0.0
         c, other, d = _closest(count, work) if count > 1 else (NONE, NONE, 0.0)
         if count > njets and d * per_q2 < ycut:
             count, n_changed, previous = _merge(c, other, count, work), _note_change(c, n_changed, work), 0.0
@@ -340,8 +350,28 @@ def _cluster(
         else:
             summed = work.centres[3 * work.stride :][:count].sum()
             if not (reassign and n_changed and summed - previous > _CONVERGED * momentum):
-                return count, d
+                return (count, n_changed, False), d
             previous = summed
+        is_due = reassign
+
+
+@allocating
+def make_scratch(offsets: Array) -> tuple[Array, Array, Array]:
+    most = padded(longest(offsets) + WIDTH)
+    return np.zeros((4, 4 * most)), np.zeros((3, most)), np.zeros((6, most), np.int64)
+
+
+@inline
+def work_in(scratch: Any, n: int) -> Work:
+    (tables, floats, ints), mask = scratch, 1
+    while mask < n:
+        mask = 2 * mask + 1
+    return Work(
+        tables[0], tables[1], floats[0], floats[1], ints[0],
+        tables[2], floats[2], ints[1],
+        tables[3], ints[2], ints[3], ints[4],
+        ints[5], ints.shape[1], n, mask,
+    )  # fmt: skip
 
 
 @helper
@@ -355,25 +385,18 @@ def _cluster_event(
     scratch: Any,
     jets: Array,
     labels: Array,
-) -> tuple[int, float]:
-    (tables, floats, ints), n, mask = scratch, len(labels), 1
-    while mask < n:
-        mask = 2 * mask + 1
-    work = Work(
-        tables[0], tables[1], floats[0], floats[1], ints[0],
-        tables[2], floats[2], ints[1],
-        tables[3], ints[2], ints[3], ints[4],
-        ints[5], ints.shape[1], n, mask,
-    )  # fmt: skip
+) -> int:
+    work = work_in(scratch, len(labels))
     if radius < 0:
         radius = math.sqrt(ycut / per_q2) / 10 if per_q2 > 0 else 0.0
-    count, closest = _cluster(event, njets, per_q2, ycut, radius, reassign, work)
+    count = start_clusters(event, njets, radius, work)[0]
+    count = iterate((count, count, np.bool_(True)), njets, per_q2, ycut, reassign, np.bool_(False), work)[0][0]
     for jet in range(count):
         set_row(jets, jet, get_row(work.p4, item(work.number, jet)))
-    for i in range(n):
+    for i in range(len(labels)):
         put(labels, i, item(work.slot, item(work.label, i)))
-    sort_jets(jets, count, labels, ints[0], ints[1])
-    return count, closest
+    sort_jets(jets, count, labels, work.label, work.number)
+    return count
 
 
 @kernel
@@ -391,21 +414,10 @@ def cluster_events(
     counts: Array,
     jets: Array,
     labels: Array,
-    closest: Array,
 ) -> None:
     """`radius` is that of the preclustering: 0 for none, negative for a tenth of the cut."""
-    most = padded(longest(offsets) + WIDTH)
-    scratch = np.zeros((4, 4 * most)), np.zeros((3, most)), np.zeros((6, most), np.int64)
+    scratch = make_scratch(offsets)
     for i in range(len(counts)):
         own, own_jets = slice(offsets[i], offsets[i + 1]), jets[4 * offsets[i] :]
-        counts[i], closest[i] = _cluster_event(
-            (px[own], py[own], pz[own], energy[own]),
-            njets,
-            per_q2[i],
-            ycut,
-            radius,
-            reassign,
-            scratch,
-            own_jets,
-            labels[own],
-        )
+        event = px[own], py[own], pz[own], energy[own]
+        counts[i] = _cluster_event(event, njets, per_q2[i], ycut, radius, reassign, scratch, own_jets, labels[own])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from k4jetclus.jets.engine import STEP
-from k4jetclus.jets.history import empty_found, ladder, replay
+from k4jetclus.jets.history import ladder, replay
 from k4jetclus.jets.measures import SETTINGS
 from k4jetclus.jit import Array, Input, allocating, inline, kernel
 from k4jetclus.native import EVENTS, FLAG, NOTHING, REAL, WHOLE, caller, read, types, viewed, whole
@@ -20,7 +20,7 @@ PLAN = np.dtype(
         ("settings", SETTINGS),  # first, so that a plan can be viewed as the engine's settings
         ("family", "i8"),
         ("cluster", "i8"),  # the address of the family's kernel
-        ("walk", "i8"),  # of engine.walk_cuts, where it is needed
+        ("walk", "i8"),  # of engine.walk_cuts or luclus_ladder.find_ladder, where it is needed
         ("most_particles", "i8"),
         ("has_scale", "?"),  # whether y is d / Q^2
         ("njets", "i8"),
@@ -41,7 +41,8 @@ call_engine = caller(NOTHING, *EVENTS, read(SETTINGS), read("f8"), read("f8"), w
 call_walk = caller(
     types.Tuple((whole("i8"), whole("f8"), whole("i8"))), *EVENTS, read(SETTINGS), read("f8"), WHOLE, FLAG, REAL
 )
-call_luclus = caller(NOTHING, *EVENTS, WHOLE, read("f8"), REAL, REAL, FLAG, *_FOUND, whole("f8"))
+call_luclus = caller(NOTHING, *EVENTS, WHOLE, read("f8"), REAL, REAL, FLAG, *_FOUND)
+call_luclus_ladder = caller(NOTHING, *EVENTS, read("f8"), REAL, FLAG, WHOLE, whole("f8", 2))
 call_diclus = caller(NOTHING, *EVENTS, WHOLE, FLAG, WHOLE, read("f8"), REAL, *_FOUND, whole(STEP))
 
 
@@ -94,7 +95,7 @@ def find_jets(
         scale[i], each[i] = 1.0 if own["absolute"] else per_q2[i], cut
     if own["family"] == LUCLUS:
         radius = _luclus_radius(own["radius"], njets)
-        call_luclus(own["cluster"], (*events, max(njets, 1), scale, cut, radius, own["reassign"], *found, each))
+        call_luclus(own["cluster"], (*events, max(njets, 1), scale, cut, radius, own["reassign"], *found))
     elif own["family"] == DICLUS:
         call_diclus(own["cluster"], (*events, own["mode"], own["recluster"], njets, scale, cut, *found, steps))
     else:
@@ -125,14 +126,7 @@ def find_ladder(
     """One row an event. Column k gets the y at which first + k + 1 jets became first + k. `steps` are find_jets's."""
     events, own, rungs = (px, py, pz, energy, offsets), plan[0], y.shape[1]
     if own["family"] == LUCLUS:
-        found = empty_found(offsets)
-        closest, radius = np.empty(len(y)), _luclus_radius(own["radius"], 1)
-        for k in range(rungs):
-            call_luclus(
-                own["cluster"], (*events, first + k + 1, per_q2, np.inf, radius, own["reassign"], *found, closest)
-            )
-            for i in range(len(y)):
-                y[i, k] = closest[i] * per_q2[i] if found[0][i] > first + k else 0.0
+        call_luclus_ladder(own["walk"], (*events, per_q2, _luclus_radius(own["radius"], 1), own["reassign"], first, y))
     elif own["family"] != ORDERED_IN_ANGLE:
         ladder(offsets, steps, first, running, per_q2, y)
     elif rungs:

@@ -76,10 +76,11 @@ def make_plan(
         made["family"], made["cluster"] = plan.DICLUS, plan.call_diclus.address_of(diclus.cluster_events)
         made["mode"], made["recluster"] = given["mode"], given["recluster"]
     else:
-        from k4jetclus.jets import luclus
+        from k4jetclus.jets import luclus, luclus_ladder
 
         made["family"], made["cluster"] = plan.LUCLUS, plan.call_luclus.address_of(luclus.cluster_events)
         made["radius"], made["reassign"] = (given["d_init"] or -1) if given["precluster"] else 0, given["reassign"]
+        made["walk"] = plan.call_luclus_ladder.address_of(luclus_ladder.find_ladder) if with_ladder else 0
     return made
 
 
