@@ -1,5 +1,6 @@
 """The main job on Dask: the gain from a second worker, and the driver's memory against the number of files."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -9,6 +10,7 @@ from pathlib import Path
 import k4jetclus
 from common import make_parser, print_table, processor, simulated
 
+_FILES = 300
 #: The command, which then prints the peak memory of its own process. With --workers that holds the scheduler too.
 _DRIVER = (
     "import resource; from k4jetclus.cli import main; main();"
@@ -36,9 +38,17 @@ def main(folder: Path) -> None:
         ("everything", ["keep *"]),
         ("showers and particles", ["drop *", "keep CLUEShowers", "keep CLUEParticles"]),
     ):
-        one, two = (run_job(folder, photons, 300, "--workers", n, "--IOSvc.outputCommands", *kept)[0] for n in "12")
-        rows.append([label, one, two, one / two])
-    print_table(["300 files of photons, keeping", "one worker, s", "two, s", "ratio"], rows)
+        flags = [["--workers", n, "--IOSvc.outputCommands", *kept] for n in "12"]
+        # With two cores, one worker leaves the driver a core of its own, and two do not.
+        cores = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, [min(cores)])
+        confined = run_job(folder, photons, _FILES, *flags[0])[0]
+        os.sched_setaffinity(0, cores)
+        one, two = (run_job(folder, photons, _FILES, *each)[0] for each in flags)
+        start_one, start_two = (run_job(folder, photons, 2, *each)[0] for each in flags)
+        rows.append([label, one, two, one / two, (one - start_one) / (two - start_two), confined / two])
+    header = ["one worker, s", "two, s", "ratio", "without start-up", "over one worker and the driver on one core"]
+    print_table([f"{_FILES} files of photons, keeping", *header], rows)
     small = k4jetclus.sample("cld_gamma_10GeV")
     print_table(["files", "driver's MB"], [[n, run_job(folder, small, n, "--workers", "2")[1]] for n in (10, 1000)])
 
