@@ -30,6 +30,10 @@ def _execute(program: str, command: str, arguments: list[str]) -> None:
     try:
         module, function, _ = _COMMANDS[command]
         getattr(importlib.import_module(f"k4jetclus.{module}"), function)(program, arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it ends
+        sys.exit(128 + signal.SIGPIPE)
     except InputError as error:
         sys.exit(f"{program}: error: {error}")
     except KeyboardInterrupt:

@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.imputils import impl_ret_borrowed
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic, lower_builtin, type_callable
 from numba.np.arrayobj import populate_array
 
 REAL, WHOLE, FLAG, NOTHING = types.float64, types.int64, types.boolean, types.none
@@ -94,21 +94,18 @@ def memory_at(_context: Any, _address: Any, _size: Any) -> Any:
     return whole("u1")(WHOLE, WHOLE), lower
 
 
-@_intrinsic
-def _reinterpret(_context: Any, array: Any, dtype: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        old = context.make_array(array)(context, builder, values[0])
-        size = builder.mul(old.nitems, old.itemsize)
-        return _flat_array(context, builder, signature.return_type, old.data, size, old.meminfo)
-
-    return (types.Array(dtype.dtype, 1, "C")(array, dtype), lower) if array.layout == "C" else None
-
-
 def viewed(array: np.ndarray, dtype: Any) -> np.ndarray:
     """A contiguous array's memory as flat elements of another type. numba's own `view` is slow to compile."""
     return np.ndarray(array.nbytes // np.dtype(dtype).itemsize, dtype, array)
 
 
-@overload(viewed)
-def _viewed(array, dtype):  # type: ignore[no-untyped-def]  # numba wants the same annotations as the lambda's
-    return lambda array, dtype: _reinterpret(array, dtype)
+@type_callable(viewed)
+def _type_viewed(_context: Any) -> Callable[..., Any]:
+    return lambda array, dtype: types.Array(dtype.dtype, 1, "C") if array.layout == "C" else None
+
+
+@lower_builtin(viewed, types.Array, types.Any)
+def _lower_viewed(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    old = context.make_array(signature.args[0])(context, builder, values[0])
+    size = builder.mul(old.nitems, old.itemsize)
+    return _flat_array(context, builder, signature.return_type, old.data, size, old.meminfo)

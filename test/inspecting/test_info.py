@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import awkward as ak
@@ -54,3 +56,10 @@ def test_other_peoples_files(full_data, capsys):
             refused.add(path.name)
     assert refused == {"EDM4hep_example_RNTuple.root", "gev91ee_zboson_100events.root"}
     assert "GeneratorPdfInfoCollection: the type edm4hep::GeneratorPdfInfo" in capsys.readouterr().out
+
+
+def test_a_closed_pipe_gives_no_traceback():
+    command = [sys.executable, "-m", "k4jetclus", "info", k4jetclus.sample("zqq_91GeV")]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as job:
+        job.stdout.close()
+        assert (job.stderr.read(), job.wait()) == (b"", 141)
