@@ -88,25 +88,27 @@ def _from_fields(names: Collection[str], get: Callable[[str], np.ndarray]) -> Co
 def _from_awkward(particles: Any) -> Momenta:
     ak = sys.modules["awkward"]
     names = [f"{name}.{inner}" for name in ("momentum", "position") if name in particles.fields for inner in "xyz"]
-    found: list[Rows] = []
+    found: dict[str, Rows] = {}
 
-    def flat(column: Any) -> np.ndarray:
-        columns, rows = flatten({"particles": column})
-        found.append(rows)
+    def flat(column: Any, name: str = "particles") -> np.ndarray:
+        columns, found[name] = flatten({"particles": column})
+        first, rows = next(iter(found.items()))
+        if not rows.equals(found[name]):
+            raise InputError(f"the particles' {name} and {first} differ in length")
         return columns["particles"].astype(np.float64, copy=False)
 
     def member(name: str) -> np.ndarray:
         # The array's own indexing takes as long as clustering ten events.
-        return flat(ak.Array(functools.reduce(operator.getitem, name.split("."), particles.layout)))
+        return flat(ak.Array(functools.reduce(operator.getitem, name.split("."), particles.layout)), name)
 
     if particles.fields:
-        return Momenta(_from_fields(names + particles.fields, member), found[0])
+        return Momenta(_from_fields(names + particles.fields, member), found.popitem()[1])
     if particles.ndim == 2 and not ak.count(particles):  # events without particles have no type
-        return Momenta((flat(particles),) * 4, found[0])
+        return Momenta((flat(particles),) * 4, found["particles"])
     if particles.ndim not in (2, 3) or ak.any(ak.num(particles, axis=-1) != 4):
         raise InputError(f"particles must be records or rows of px, py, pz, E, not {particles.type}")
     px, py, pz, energy = (flat(particles[..., k]) for k in range(4))
-    return Momenta((px, py, pz, energy), found[0])
+    return Momenta((px, py, pz, energy), found["particles"])
 
 
 def _from_numpy(particles: Any) -> Momenta:

@@ -16,6 +16,11 @@ def refuse_to_replace(output: FilePath, inputs: Iterable[FilePath]) -> None:
         raise InputError(f"{os.fspath(output)}: the output would replace an input")
 
 
+def check_is_file(output: FilePath) -> None:
+    if "://" in os.fspath(output) or (Path(output).exists() and not Path(output).is_file()):
+        raise InputError(f"{os.fspath(output)}: the output must be a regular, local file")
+
+
 def split_folder(output: str) -> Path:
     """The folder of an output that comes as one file a chunk."""
     return Path(output.removesuffix(".root"))
@@ -33,8 +38,7 @@ def explaining(path: FilePath) -> Iterator[None]:
 def replacing(path: FilePath) -> Iterator[Path]:
     """A hidden name to write to. The file takes `path` if the block ends well, and is removed otherwise."""
     target = Path(path).resolve()  # through a link, so that the link stays
-    if "://" in os.fspath(path) or (target.exists() and not target.is_file()):
-        raise InputError(f"{os.fspath(path)}: the output must be a regular, local file")
+    check_is_file(path)
     partial = target.with_name(f".{target.name[:60]}.{os.urandom(4).hex()}.partial")
     try:
         with explaining(path):

@@ -28,6 +28,9 @@ class Rows:
     #: For jets that came in events: where each event's start.
     events: np.ndarray | None = None
 
+    def equals(self, other: "Rows") -> bool:
+        return self.many == other.many and self.offsets.tobytes() == other.offsets.tobytes()
+
     def with_offsets(self, offsets: np.ndarray) -> "Rows":
         return Rows(offsets, self.many, self.of_jets, self.events)
 
@@ -108,13 +111,10 @@ def flatten(columns: dict[str, Any]) -> tuple[dict[str, Any], Rows]:
                 f"{name} must be a flat array of numbers for one event or an awkward array for many, "
                 f"not {values.dtype} of shape {values.shape}"
             )
+        own = Rows(np.array([0, len(values)]) if offsets is None else offsets, offsets is not None)
         if rows is None:
-            rows = Rows(np.array([0, len(values)]) if offsets is None else offsets, offsets is not None)
-        elif (
-            rows.many != (offsets is not None)
-            or len(values) != rows.offsets[-1]
-            or (offsets is not None and offsets.tobytes() != rows.offsets.tobytes())
-        ):
+            rows = own
+        elif not rows.equals(own):
             raise InputError(f"{name} and {next(iter(columns))} differ in length")
         flat[name] = values
     assert rows is not None

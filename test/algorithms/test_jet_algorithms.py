@@ -70,7 +70,15 @@ def test_chain_from_hits_to_shapes():
 @pytest.mark.parametrize("name", ALGORITHMS)
 def test_each_algorithm_by_name_alone(name):
     made = job(Z, recParticleIn="Hadrons", algorithm=[name], clusteringMode=["ExclusiveYCut", "0.01"])
-    assert_allclose(stored(made["Jets"]), cluster_jets(read(Z, "Hadrons"), name, ycut=0.01).p4, rtol=1e-6)
+    expected = cluster_jets(read(Z, "Hadrons"), name, ycut=0.01)
+    assert_allclose(stored(made["Jets"]), expected.p4, rtol=1e-6)
+    ladders = np.transpose([expected.ymerge(n) for n in range(10)]).repeat(np.diff(expected.offsets), 0)
+    assert_allclose(made["yth"].get_list("parameters").values.reshape(-1, 10), ladders, rtol=1e-6)
+
+
+def test_inputs_of_two_types():
+    with pytest.raises(SystemExit, match=r"A.recParticleIn: Hadrons, MCParticles are not all of one type"):
+        job(Z, recParticleIn=["Hadrons", "MCParticles"])
 
 
 @pytest.mark.parametrize(

@@ -105,15 +105,25 @@ def test_one_file_a_chunk(on_dask, inputs):
         run(*flags)
 
 
-def test_workers_that_do_not_share_the_folder(on_dask, inputs, monkeypatch):
+@pytest.mark.parametrize("unseen", ["the folder, by workers", "their files, by the driver"])
+def test_workers_that_do_not_share_the_folder(on_dask, inputs, monkeypatch, unseen):
     from k4jetclus.hosts.chunk_store import Drop, Store
 
-    drop, put, by_driver = Store.drop, Drop.put, []
-    monkeypatch.setattr(Store, "drop", lambda *given: drop(*given)._replace(sign=Path("elsewhere")))
+    drop, put, holds, by_driver = Store.drop, Drop.put, Drop.holds, []
+    if unseen == "the folder, by workers":
+        monkeypatch.setattr(Store, "drop", lambda *given: drop(*given)._replace(sign=Path("elsewhere")))
+    else:
+        monkeypatch.setattr(Drop, "holds", lambda own, end: own.path.write_text("a stale one") and holds(own, end))
     monkeypatch.setattr(Drop, "put", lambda *given: by_driver.append(put(*given)))
     run("clue_cld.py", "--IOSvc.Input", *inputs, *on_dask)
     assert len(by_driver) == 3
     assert_equals_serial("clue_cld.py", ["--IOSvc.Input", *inputs])
+
+
+def test_a_refused_output_leaves_nothing(on_dask):
+    with pytest.raises(SystemExit, match="must be a regular, local file"):
+        run("clue_cld.py", *on_dask, "--IOSvc.Output", "file://sub/x.root")
+    assert not list(Path().iterdir())
 
 
 def test_a_killed_worker_costs_only_a_retry(cluster, on_dask, inputs):

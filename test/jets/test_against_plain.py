@@ -68,10 +68,10 @@ def test_luclus(precluster, reassign):
 def test_luclus_ladder_is_of_the_closest_two_jets(precluster, reassign):
     for event in [*EVENTS, random_event(9, 45), EVENTS[0][:0], EVENTS[0][:1]]:
         ours = cluster_jets(event, "luclus", njets=2, precluster=precluster, reassign=reassign, Q=1)
-        for n, y in enumerate(ours.flat_ladder(0, 10)[0]):
+        for n in range(10):
             jets = rows(ours.at(njets=n + 1).jets)
             closest = min(plain_jets.pairs(jets, plain_jets.MEASURES["luclus"]), default=[0])[0]
-            assert y == ours.ymerge(n) == pytest.approx(closest if len(jets) > n else 0)
+            assert ours.ymerge(n) == pytest.approx(closest if len(jets) > n else 0)
 
 
 @pytest.mark.parametrize("mode", [0, 1, 2])

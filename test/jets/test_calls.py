@@ -118,6 +118,15 @@ def test_a_remembered_setting_does_not_admit_a_wrong_one():
             cluster_jets(MERCEDES, "durham", njets=wrong)
 
 
+@pytest.mark.parametrize(
+    "last", [{"mass": [0.14, 0.14]}, {"mass": [[], []]}, {"E": [[9, 9], [9]]}, {"E": [[9, 9], [9, 9, 9, 9]]}]
+)
+def test_fields_of_unequal_length(last):
+    fields = dict.fromkeys(FIELDS[:3], ak.Array([[1.0, 2, 3], [4, 5, 6]]))
+    with pytest.raises(InputError, match=f"{next(iter(last))} and px differ in length"):
+        cluster_jets(ak.Array(fields | last), "durham", njets=3)
+
+
 def test_constituents_and_history():
     events = z_events()[:3]
     many = cluster_jets(batch(events), "durham", njets=3)

@@ -36,7 +36,7 @@ def _step(
     _call_other_shapes(own["find_other_shapes"], (*events, own["add_missing"], thrusts, axes, shapes))
     pieces = new_pieces()
     add_piece(pieces, _SHAPES, np.arange(n + 1), shapes)
-    if max(id_of(outputs, JETS), id_of(outputs, LINKS), id_of(outputs, CELLS)) >= 0:
+    if id_of(outputs, JETS) or id_of(outputs, LINKS) or id_of(outputs, CELLS):
         (counts, p4, labels), per_event = empty_found(offsets), np.empty(n + 1, np.int64)
         variables.split(*events, axes, counts, p4, labels)
         select_into(offsets, counts, p4, labels, 0.0, -np.inf, per_event, p4)

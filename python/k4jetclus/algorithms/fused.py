@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from k4jetclus.algorithms.base import Algorithm
+from k4jetclus.algorithms.properties import Reads
 from k4jetclus.edm.collection import Collection, Subset
 from k4jetclus.edm.columns import Jagged
 from k4jetclus.edm.joining import join
@@ -48,7 +49,7 @@ def subset_place(slot: int) -> np.int64:
 
 @inline
 def id_of(outputs: Array, place: int) -> int:
-    """Negative if the output has no name."""
+    """0 if the output has no name."""
     return outputs[place // BUFFERS]
 
 
@@ -102,7 +103,11 @@ class _Fused(Algorithm):
 
     @functools.cached_property
     def output_ids(self) -> np.ndarray:
-        return np.array([collection_id(name) if (name := getattr(self, key)) else -1 for key in self.slots], np.int64)
+        return np.array([collection_id(getattr(self, key)) for key in self.slots], np.int64)
+
+    @functools.cached_property
+    def _inputs_label(self) -> str:
+        return f"{self.name}.{next(key for key, each in self.properties().items() if isinstance(each, Reads))}"
 
     @functools.cached_property
     def input_types(self) -> tuple[str, ...]:
@@ -110,7 +115,7 @@ class _Fused(Algorithm):
 
     def execute(self, batch: Mapping[str, Collection]) -> dict[str, Collection | Subset]:
         inputs = {name: batch[name] for name in self.inputs}
-        kind, *joined = join_inputs(self.name, inputs)
+        kind, *joined = join_inputs(self._inputs_label, inputs)
         arguments = self.output_ids, self.input_types.index(kind.name), *joined, self._related(inputs.values())
         while (pieces := type(self).step(self.settings.view(np.uint8), *arguments))[0][0] == NOT_READY:
             self.get_ready()

@@ -38,8 +38,8 @@ def add_jets(
     (offsets, ids, charges), (per_event, p4, labels) = particles, found
     rows, by_jet = group_by_jet(per_event, offsets, labels)
     linked, with_cells = (
-        kind == ARE_MC_PARTICLES and id_of(outputs, LINKS) >= 0,
-        kind == ARE_HITS and id_of(outputs, CELLS) >= 0,
+        kind == ARE_MC_PARTICLES and id_of(outputs, LINKS) != 0,
+        kind == ARE_HITS and id_of(outputs, CELLS) != 0,
     )
     jets, cells = np.zeros(per_event[-1], _PARTICLE), np.zeros(per_event[-1] * with_cells, _CLUSTER)
     links, owners = np.empty(len(rows) * linked, _LINK), np.empty(len(rows) * linked, ID)

@@ -50,7 +50,7 @@ def _store(
     starts, members = add_jets(pieces, outputs, kind, particles, (per_event, p4, labels))
     if own["store_particles"] and kind == ARE_PARTICLES:
         add_piece(pieces, _IN_JETS, starts, members)
-    if outputs[_VALUES_SLOT] >= 0:
+    if outputs[_VALUES_SLOT]:
         by_jet = np.empty((per_event[-1], values.shape[1]), np.float32)
         for event in range(len(counts)):
             for jet in range(per_event[event], per_event[event + 1]):

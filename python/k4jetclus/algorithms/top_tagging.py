@@ -16,7 +16,7 @@ from k4jetclus.edm.collection import Collection
 from k4jetclus.edm.columns import Jagged, event_of_each
 from k4jetclus.edm.joining import locate, related
 from k4jetclus.errors import EventError, InputError, naming
-from k4jetclus.jets.sequences import MOST_PARTICLES
+from k4jetclus.jets.sequences import MOST_PARTICLES, SIZE_LIMIT
 from k4jetclus.momenta import check_size
 from k4jetclus.ragged import Rows
 from k4jetclus.tagging.deconstruction import MOST_MICROJETS, one_model
@@ -98,7 +98,7 @@ class _TagsTops(_OnParticles):
 
 
 class _TagsInOneStep(_TagsTops, _FusedOnParticles):
-    step, _size_limit = tagging_step.tagging_step, (MOST_PARTICLES, "jet clustering")
+    step, _size_limit = tagging_step.tagging_step, SIZE_LIMIT
     slots = ("jetOut", "jetLinksOut", "jetCellsOut", *(f"{prefix}Out" for prefix in _PREFIXES.values()))
 
 

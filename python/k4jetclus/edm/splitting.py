@@ -6,8 +6,9 @@ from k4jetclus.jit import Array, inline, kernel
 from k4jetclus.lanes import item, put
 from k4jetclus.native import viewed
 
-#: The kinds of numbers that we write split. int64 is not among them, since offsets have that type too.
-SPLIT = [np.dtype(name) for name in ("int32", "uint32", "uint64", "float32", "float64")]
+#: The kinds of numbers that we write split. Not int64, which offsets have too, nor doubles, which in
+#: MCParticles repeat so often that they compress better whole.
+SPLIT = [np.dtype(name) for name in ("int32", "uint32", "uint64", "float32")]
 
 
 @inline

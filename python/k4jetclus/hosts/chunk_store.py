@@ -44,8 +44,8 @@ class Drop(NamedTuple):
     path: Path
     sign: Path
 
-    def put(self, report: Report, results: bytes) -> None:
-        """With a checksum, which is quicker than waiting for the disk and as safe against a power cut."""
+    def put(self, report: Report, results: bytes) -> bytes:
+        """Returns its checksum, which is quicker than waiting for the disk and as safe against a power cut."""
         head, partial = pickle.dumps(report), self.path.with_name(f".{os.urandom(8).hex()}")
         checksum = xxhash.xxh3_64(head)
         checksum.update(results)
@@ -55,6 +55,13 @@ class Drop(NamedTuple):
             partial.replace(self.path)
         finally:
             partial.unlink(missing_ok=True)
+        return checksum.digest()
+
+    def holds(self, checksum: bytes) -> bool:
+        with contextlib.suppress(OSError), self.path.open("rb") as file:
+            file.seek(-_CHECKSUM_BYTES, os.SEEK_END)
+            return file.read() == checksum
+        return False
 
 
 class Store:
@@ -93,11 +100,17 @@ class Store:
             pickle.load(file)
             return pickle.load(file)
 
+    def stop_sharing(self) -> None:
+        """From now on, workers send their chunks."""
+        with contextlib.suppress(OSError):
+            self._sign.unlink()
+        self._sign = self.folder / ".never"
+
     def remove(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def remove_if_empty(self) -> None:
         shutil.rmtree(self.parts, ignore_errors=True)
+        self.stop_sharing()
         with contextlib.suppress(OSError):
-            self._sign.unlink()
             self.folder.rmdir()

@@ -62,8 +62,8 @@ def _rebuild(pickled_recipe: bytes) -> Job:
 
 def process_chunk(
     pickled_recipe: bytes, batch_size: int | None, chunk: Chunk, drop: Drop
-) -> tuple[Report, bytes | None]:
-    """Runs on a worker. The bytes are the pickled batches, unless it could store them itself."""
+) -> tuple[Report, bytes, bytes]:
+    """Runs on a worker. Returns the report, and the pickled batches or, if it could store them, their checksum."""
     log, collector = logging.getLogger("k4jetclus"), logging.handlers.BufferingHandler(1000)
     log.addHandler(collector)
     try:
@@ -80,6 +80,5 @@ def process_chunk(
     report, stored = Report(file.identity, file.n_events, tally, notes, messages), pickle.dumps(results)
     with contextlib.suppress(OSError):  # the driver tries in turn, and names the cause
         if drop.sign.exists():
-            drop.put(report, stored)
-            return report, None
-    return report, stored
+            return report, b"", drop.put(report, stored)
+    return report, stored, b""

@@ -18,7 +18,7 @@ from k4jetclus.hosts.chunk_store import Chunk, Report, Store
 from k4jetclus.hosts.chunks import Recipe, process_chunk
 from k4jetclus.hosts.job import Job, Tally
 from k4jetclus.hosts.outputs import Outputs
-from k4jetclus.output import explaining, split_folder
+from k4jetclus.output import check_is_file, explaining, split_folder
 
 #: Of uncompressed input. A chunk is what a lost worker costs, and what a worker holds in memory.
 _CHUNK_BYTES = 64e6
@@ -77,6 +77,12 @@ class _Production:
             self._files_seen, self._events_seen = self._files_seen + 1, self._events_seen + report.events_in_file
             self._job.expected_events = self._events_seen * len(self._job.files.inputs) // self._files_seen
 
+    def _submit(self, place: Place) -> None:
+        task = *self._task, place.chunk, self._store.drop(place.chunk)
+        future = self._client.submit(process_chunk, *task, pure=False, priority=-place.number)
+        self._running[future] = place
+        future.add_done_callback(self._done.put)
+
     def _start_next(self) -> bool:
         if not self._others:
             if not (places := next(self._firsts, None)):
@@ -88,10 +94,7 @@ class _Production:
             self.resumed += 1
             self._accept(place, report._replace(tally=Tally(report.tally.events, report.tally.objects)))
         else:
-            task = *self._task, place.chunk, self._store.drop(place.chunk)
-            future = self._client.submit(process_chunk, *task, pure=False, priority=-place.number)
-            self._running[future] = place
-            future.add_done_callback(self._done.put)
+            self._submit(place)
         return True
 
     def _count_workers(self) -> None:
@@ -111,17 +114,22 @@ class _Production:
                 self._count_workers()
         place = self._running.pop(future)
         try:
-            report, results = future.result()
+            report, results, checksum = future.result()
         except distributed.KilledWorker:
             where = f"{place.chunk.path}, from entry {place.chunk.start}"
             raise InputError(f"{where}: every worker that tried it died; they may be short of memory") from None
         except concurrent.futures.CancelledError:
             raise InputError("the Dask scheduler is gone; run the job again to resume it") from None
         future.release()
-        if results is not None:
+        drop = self._store.drop(place.chunk)
+        if results:
             with explaining(self._store.folder):
-                self._store.drop(place.chunk).put(report, results)
-        self._accept(place, report)
+                drop.put(report, results)
+        if results or drop.holds(checksum):
+            self._accept(place, report)
+        else:  # a network file system can show what a worker wrote late, or not to us
+            self._store.stop_sharing()
+            self._submit(place)
         if time.monotonic() > self._next_count:
             self._count_workers()
 
@@ -173,7 +181,9 @@ def run(
     """`sizes` are the events in a chunk and in a batch, or None for the defaults."""
     recipe, output = Recipe.of(job), job.files.output
     folder = _new_folder(output) if split else None
-    store = Store(output or next(iter(job.tree_files), "k4jetclus"), recipe.fingerprint())
+    if beside := output or next(iter(job.tree_files), ""):
+        check_is_file(beside)
+    store = Store(beside or "k4jetclus", recipe.fingerprint())
     chunk_size = sizes[0] or max(1, int(_CHUNK_BYTES / job.bytes_per_event))
     production = _Production(job, client, store, (pickle.dumps(recipe), sizes[1]), chunk_size)
     try:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from k4jetclus.checks import check_count, check_number
+from k4jetclus.checks import check_number
 from k4jetclus.errors import InputError
 from k4jetclus.jets.definitions import Definition, define
 from k4jetclus.jets.one_event import PER_EVENT, PER_PARTICLE, cluster_one, labels_in, parts_of
@@ -51,25 +51,18 @@ class Clustering(Jets):
         """The jets at another cut. Where the algorithm allows it, this does not cluster again."""
         return Clustering(self._sequence, make_cut(self._sequence.definition, njets, ycut, dcut), ptmin, emin)
 
-    def flat_ladder(self, first: int, stop: int, running: bool = False) -> np.ndarray:
-        """ymerge(n) for n from `first` up to `stop`, with one row an event."""
-        return self._sequence.y(range(first, stop), running)
-
-    def flat_y(self, n: int, running: bool = False) -> np.ndarray:
-        return self.flat_ladder(check_count("n", n, 0), n + 1, running)[:, 0]
-
     def ymerge(self, n: int) -> Any:
         """The y at which n + 1 jets became n, or 0 if there never were n + 1."""
-        return self._rows.each(self.flat_y(n))
+        return self._rows.each(self._sequence.y(n))
 
     def ymerge_max(self, n: int) -> Any:
         """The largest y up to that step: the ycut above which there are at most n jets."""
-        return self._rows.each(self.flat_y(n, running=True))
+        return self._rows.each(self._sequence.y(n, running=True))
 
     def dmerge(self, n: int) -> Any:
         """ymerge times Q^2, in GeV^2."""
         per_q2 = self._sequence.per_q2
-        return self._rows.each(self.flat_y(n) / np.where(per_q2 > 0, per_q2, 1))
+        return self._rows.each(self._sequence.y(n) / np.where(per_q2 > 0, per_q2, 1))
 
     @property
     def history(self) -> Any:

@@ -18,6 +18,7 @@ from k4jetclus.parallel import map_events
 
 #: Time grows as the square of this: about a minute an event.
 MOST_PARTICLES = 300_000
+SIZE_LIMIT = MOST_PARTICLES, "jet clustering"
 _PARTICLES_WORTH_A_THREAD = 8000
 
 
@@ -49,7 +50,7 @@ def make_cut(definition: Definition, njets: Any, ycut: Any, dcut: Any) -> Cut:
 def size_limit(definition: Definition) -> tuple[int, str]:
     """The most particles in an event, and whose limit that is."""
     if definition.name != "diclus":
-        return MOST_PARTICLES, "jet clustering"
+        return SIZE_LIMIT
     from k4jetclus.jets import diclus
 
     return diclus.MOST_PARTICLES, "diclus"
@@ -117,17 +118,17 @@ class Sequence:
         self._steps = steps
         return found
 
-    def y(self, njets: range, running: bool) -> np.ndarray:
-        """After `jets`: one row an event, and one column for each n, with the y at which n + 1 jets became n."""
-        own, y = make_plan(self.definition, Cut(), True), np.empty((len(self.per_q2), len(njets)))
+    def y(self, n: int, running: bool = False) -> np.ndarray:
+        """After `jets`: for each event, the y at which n + 1 jets became n."""
+        n, own, y = check_count("n", n, 0), make_plan(self.definition, Cut(), True), np.empty((len(self.per_q2), 1))
         if running and own["family"] == plan.LUCLUS:
             raise InputError("luclus with preclustering or reassignment has no single ladder; use ymerge")
 
         def work(events: tuple[np.ndarray, ...], some: slice) -> None:
-            plan.find_ladder(*events, own, self.per_q2[some], self._steps, njets.start, running, y[some])
+            plan.find_ladder(*events, own, self.per_q2[some], self._steps, n, running, y[some])
 
         self._map(work)
-        return y
+        return y[:, 0]
 
     def steps(self, cut: Cut) -> np.ndarray:
         if not self.definition.engine:

@@ -8,7 +8,7 @@ import numpy as np
 from k4jetclus.checks import check_positive
 from k4jetclus.jets.engine import NONE
 from k4jetclus.jets.results import Jets
-from k4jetclus.jets.sequences import MOST_PARTICLES
+from k4jetclus.jets.sequences import SIZE_LIMIT
 from k4jetclus.jit import Array, Input, allocating, kernel
 from k4jetclus.kinematics import longest, pt2, set_row
 from k4jetclus.lanes import i64
@@ -80,7 +80,7 @@ def _find(momenta: Momenta, labels: np.ndarray, threads: int | None, *choice: An
         clustering = _remembered_clustering(*choice)
     except TypeError:  # what follows names the fault
         clustering = make_clustering(*choice)
-    check_size(momenta, MOST_PARTICLES, "jet clustering")
+    check_size(momenta, *SIZE_LIMIT)
     offsets = momenta.rows.offsets
 
     def work(first: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
