@@ -87,9 +87,6 @@ class _Cache(caching.FunctionCache):
 class _LinkedOnly(codegen.JITCodeLibrary):
     """numba would optimise a helper and make its machine code, and then again within each of its callers."""
 
-    def _optimize_functions(self, _module: Any) -> None:
-        pass
-
     def _optimize_final_module(self) -> None:
         pass
 
