@@ -162,7 +162,7 @@ def kernel(function: Callable[..., Any], nogil: bool = True, cache: bool = True)
             return compiled.entry_point(*arguments)
 
     vars(call).update(py_func=function, redecorate=functools.partial(kernel, nogil=nogil, cache=cache))
-    within_others = allocating(function)
+    within_others = allocating(function)  # kept on `call`, since its numba type holds it only weakly
     vars(call).update(compiled_for=compiled_for, within_others=within_others, _numba_type_=numba.typeof(within_others))
     return call
 

@@ -86,11 +86,11 @@ for _operation, _symbol in [(operator.lt, "<"), (operator.le, "<="), (operator.g
     _define(_operation, "fcmp_ordered", "icmp_signed", _symbol)
 
 
-def _intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+def as_intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
     return intrinsic(definition)
 
 
-@_intrinsic
+@as_intrinsic
 def where(_context: Any, condition: Any, a: Any, b: Any) -> Any:
     """`a` where the condition holds, otherwise `b`, without a branch."""
     kind = _common(a, b)
@@ -104,7 +104,7 @@ def where(_context: Any, condition: Any, a: Any, b: Any) -> Any:
     return kind(condition, a, b), lower
 
 
-@_intrinsic
+@as_intrinsic
 def product(_context: Any, a: Any, b: Any) -> Any:
     """a * b, rounded before it is used, and never fused with the next addition."""
     kind = _common(a, b)
@@ -115,7 +115,7 @@ def product(_context: Any, a: Any, b: Any) -> Any:
     return kind(a, b), lower
 
 
-@_intrinsic
+@as_intrinsic
 def fused(_context: Any, a: Any, _b: Any, _c: Any) -> Any:
     """a * b + c with one rounding, for three values of one type."""
 
@@ -135,7 +135,7 @@ def _llvm_function(name: str) -> Callable[..., Any]:
     def apply(_context: Any, value: Any) -> Any:
         return value(value), lambda _c, builder, _s, values: _call_llvm(builder, name, value, values)
 
-    return _intrinsic(apply)
+    return as_intrinsic(apply)
 
 
 sqrt, absolute, exp, log = map(_llvm_function, ("sqrt", "fabs", "exp", "log"))
@@ -150,7 +150,7 @@ def _reinterpretation(target: Any) -> Callable[..., Any]:
 
         return result(value), lower
 
-    return _intrinsic(apply)
+    return as_intrinsic(apply)
 
 
 #: Between a double and its 64 bits.
@@ -171,7 +171,7 @@ def _choice(symbol: str) -> Callable[..., Any]:
 
         return kind(a, b), lower
 
-    return _intrinsic(apply)
+    return as_intrinsic(apply)
 
 
 #: Of two floats. If either is NaN, the result is the second.
@@ -189,14 +189,14 @@ def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
 
         return lanes.element(lanes), lower
 
-    return _intrinsic(apply)
+    return as_intrinsic(apply)
 
 
 #: Over the lanes of floats, in a fixed order.
 lowest, highest, total = map(_reduction, (_picking("<"), _picking(">"), lambda builder, a, b: builder.fadd(a, b)))
 
 
-@_intrinsic
+@as_intrinsic
 def any_of(_context: Any, conditions: Any) -> Any:
     def lower(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         return builder.icmp_unsigned("!=", builder.bitcast(values[0], ir.IntType(WIDTH)), ir.IntType(WIDTH)(0))
@@ -204,7 +204,7 @@ def any_of(_context: Any, conditions: Any) -> Any:
     return types.boolean(conditions), lower
 
 
-@_intrinsic
+@as_intrinsic
 def as_bits(_context: Any, conditions: Any) -> Any:
     """An integer with bit k set where lane k holds."""
 
@@ -231,31 +231,31 @@ def _conversion(target: Any) -> Callable[..., Any]:
 
         return result(value), lower
 
-    return _intrinsic(convert)
+    return as_intrinsic(convert)
 
 
 f32, f64, i32, i64 = map(_conversion, (types.float32, types.float64, types.int32, types.int64))
 
 
-@_intrinsic
+@as_intrinsic
 def fill(_context: Any, value: Any) -> Any:
     """The same number in every lane."""
     result = Lanes(_element(value))
     return result(value), lambda context, builder, _, values: _coerce(context, builder, values[0], value, result)
 
 
-@_intrinsic
+@as_intrinsic
 def lane(_context: Any, lanes: Any, _index: Any) -> Any:
     return lanes.element(lanes, types.int32), lambda _c, builder, _s, values: builder.extract_element(*values)
 
 
-@_intrinsic
+@as_intrinsic
 def with_lane(_context: Any, lanes: Any, _index: Any, _value: Any) -> Any:
     signature = lanes(lanes, types.int32, lanes.element)
     return signature, lambda _c, builder, _s, values: builder.insert_element(values[0], values[2], values[1])
 
 
-@_intrinsic
+@as_intrinsic
 def consecutive(_context: Any, _start: Any) -> Any:
     """start, start + 1, ... as 32-bit integers."""
 
@@ -270,7 +270,7 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> A
     return cgutils.get_item_pointer(context, builder, kind, context.make_array(kind)(context, builder, array), [index])
 
 
-@_intrinsic
+@as_intrinsic
 def item(_context: Any, array: Any, _index: Any) -> Any:
     """array[index], without numba's handling of negative indices."""
 
@@ -280,7 +280,7 @@ def item(_context: Any, array: Any, _index: Any) -> Any:
     return array.dtype(array, types.intp), lower
 
 
-@_intrinsic
+@as_intrinsic
 def put(_context: Any, array: Any, _index: Any, _value: Any) -> Any:
     """array[index] = value, likewise."""
 
@@ -290,7 +290,7 @@ def put(_context: Any, array: Any, _index: Any, _value: Any) -> Any:
     return types.void(array, types.intp, array.dtype), lower
 
 
-@_intrinsic
+@as_intrinsic
 def load(_context: Any, array: Any, _start: Any) -> Any:
     """array[start : start + WIDTH] of a contiguous array."""
 
@@ -309,7 +309,7 @@ class _VolatileStore(ir.instructions.StoreInstr):
         buffer[-1] = buffer[-1].replace("store ", "store volatile ", 1)
 
 
-@_intrinsic
+@as_intrinsic
 def store(_context: Any, array: Any, _start: Any, lanes: Any) -> Any:
     """array[start : start + WIDTH] = lanes, for a contiguous array."""
 
@@ -322,7 +322,7 @@ def store(_context: Any, array: Any, _start: Any, lanes: Any) -> Any:
     return (types.void(array, types.intp, lanes), lower) if fits else None
 
 
-@_intrinsic
+@as_intrinsic
 def gather(_context: Any, array: Any, indices: Any) -> Any:
     """array[indices], for lanes of indices."""
 

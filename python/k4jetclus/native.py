@@ -16,6 +16,8 @@ from numba.core.imputils import impl_ret_borrowed
 from numba.extending import intrinsic, lower_builtin, type_callable
 from numba.np.arrayobj import populate_array
 
+from k4jetclus.lanes import as_intrinsic
+
 REAL, WHOLE, FLAG, NOTHING = types.float64, types.int64, types.boolean, types.none
 
 
@@ -59,11 +61,7 @@ def caller(result: Any, *parameters: Any) -> Any:
     return declared
 
 
-def _intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
-    return intrinsic(definition)
-
-
-@_intrinsic
+@as_intrinsic
 def call_c(_context: Any, _address: Any, arguments: Any) -> Any:
     """A C function of 64-bit integers that returns nothing."""
 
@@ -83,7 +81,7 @@ def _flat_array(context: Any, builder: Any, kind: Any, start: Any, size: Any, ow
     return impl_ret_borrowed(context, builder, kind, array._getvalue())
 
 
-@_intrinsic
+@as_intrinsic
 def memory_at(_context: Any, _address: Any, _size: Any) -> Any:
     """Bytes that something else owns."""
 

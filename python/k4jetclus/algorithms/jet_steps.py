@@ -7,7 +7,7 @@ from k4jetclus.algorithms.jet_records import add_jets, add_particle_ids
 from k4jetclus.algorithms.particle_input import ARE_PARTICLES, are_usable, read_particles
 from k4jetclus.jets.engine import STEP
 from k4jetclus.jets.history import empty_found, fill_inverse_q2, select_into
-from k4jetclus.jets.plan import PLAN, find_jets, find_ladder
+from k4jetclus.jets.plan import FOUND, PLAN, find_jets, find_ladder
 from k4jetclus.jets.sequences import MOST_PARTICLES
 from k4jetclus.jit import Array, allocating, kernel
 from k4jetclus.native import EVENTS, FLAG, NOTHING, REAL, WHOLE, caller, read, viewed, whole
@@ -25,9 +25,8 @@ CLUSTERING = np.dtype([("plan", PLAN), *_COMMON, ("on_a_sphere", "?"), ("rungs",
 OPTIMAL = np.dtype(
     [*_COMMON, ("omega_cut", "f8"), ("R", "f8"), ("n_tries", "i8"), ("seed", "i8"), ("skeleton", "f8")], align=True
 )
-_FOUND = whole("i8"), whole("f8"), whole("i4")
-call_radius_search = caller(NOTHING, *EVENTS, whole(PLAN), read("f8"), WHOLE, FLAG, whole(STEP), *_FOUND)
-call_omega_search = caller(NOTHING, *EVENTS, WHOLE, REAL, REAL, WHOLE, WHOLE, REAL, *_FOUND, whole("f8"), whole("f8"))
+call_radius_search = caller(NOTHING, *EVENTS, whole(PLAN), read("f8"), WHOLE, FLAG, whole(STEP), *FOUND)
+call_omega_search = caller(NOTHING, *EVENTS, WHOLE, REAL, REAL, WHOLE, WHOLE, REAL, *FOUND, whole("f8"), whole("f8"))
 
 
 @allocating

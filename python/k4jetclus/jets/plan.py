@@ -36,14 +36,15 @@ PLAN = np.dtype(
     align=True,
 )
 
-_FOUND = whole("i8"), whole("f8"), whole("i4")
+#: The types of a history.Found.
+FOUND = whole("i8"), whole("f8"), whole("i4")
 call_engine = caller(NOTHING, *EVENTS, read(SETTINGS), read("f8"), read("f8"), whole(STEP))
 call_walk = caller(
     types.Tuple((whole("i8"), whole("f8"), whole("i8"))), *EVENTS, read(SETTINGS), read("f8"), WHOLE, FLAG, REAL
 )
-call_luclus = caller(NOTHING, *EVENTS, WHOLE, read("f8"), REAL, REAL, FLAG, *_FOUND)
+call_luclus = caller(NOTHING, *EVENTS, WHOLE, read("f8"), REAL, REAL, FLAG, *FOUND)
 call_luclus_ladder = caller(NOTHING, *EVENTS, read("f8"), REAL, FLAG, WHOLE, whole("f8", 2))
-call_diclus = caller(NOTHING, *EVENTS, WHOLE, FLAG, WHOLE, read("f8"), REAL, *_FOUND, whole(STEP))
+call_diclus = caller(NOTHING, *EVENTS, WHOLE, FLAG, WHOLE, read("f8"), REAL, *FOUND, whole(STEP))
 
 
 @inline
